@@ -97,7 +97,7 @@ func (l *Log) commit(b *Batch) error {
 	})
 	l.entry.Write(c.index, entry)
 	err := l.wal.WriteBatch(&l.entry)
-	if len(entry) > keptBufferBytes {
+	if l.entry.Clear(); len(entry) > keptBufferBytes {
 		l.entry = wal.Batch{}
 	}
 	if rolls {

@@ -110,6 +110,8 @@ func (l *Log) roll(c commit, outcome error) (err error) {
 		if err = l.wal.Close(); err == nil {
 			err = l.openWal()
 		}
+	default:
+		err = l.wal.ClearCache()
 	}
 	if err != nil {
 		return err
