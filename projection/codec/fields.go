@@ -178,3 +178,12 @@ func Optional[T any](c *Coder, v **T, value func(*Coder, *T)) {
 		value(c, *v)
 	}
 }
+
+// Array codes a byte array of fixed length, given as a slice of it.
+func Array(c *Coder, v []byte) {
+	if !c.decoding {
+		Bytes(c, &v)
+	} else if b := c.view(); copy(v, b) != len(b) || len(b) != len(v) {
+		c.Fail(fmt.Errorf("%d bytes where %d belong", len(b), len(v)))
+	}
+}
