@@ -150,3 +150,23 @@ func (r *Reader) Salvage(visit func(seq uint64, event []byte) error, lost func(L
 	}
 	return lost(Loss{DamageError: cmp.Or(pending, ended), First: want.seq, Next: reached, AtEnd: true})
 }
+
+// Blame returns the damage of an event that passed its checksum and yet makes no
+// sense to the caller. It names the commit that holds the event.
+func (r *Reader) Blame(seq uint64, cause error) *DamageError {
+	damage := &DamageError{File: r.dir, Cause: cause.Error()}
+	v := r.current()
+	place, err := locate(v.segments, r.sum, seq)
+	if err != nil || len(v.segments) == 0 || seq < v.first.seq {
+		return damage
+	}
+	damage.File = v.segments[place].path
+	_ = v.segments[place].walk(r.sum, v.limit(place), func(w *walker) error { // at worst, the offset is early
+		c, err := w.head(0)
+		for ; err == nil && c.next().seq <= seq; c, err = w.head(c.end()) {
+			damage.Offset = c.end()
+		}
+		return err
+	})
+	return damage
+}

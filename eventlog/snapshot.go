@@ -41,14 +41,17 @@ type Snapshot struct {
 	File  string
 }
 
+// SnapshotDir is where the snapshots lie.
+func (r *Reader) SnapshotDir() string { return filepath.Join(r.dir, snapshotDir) }
+
 func (r *Reader) snapshotPath(seq uint64) string {
-	return filepath.Join(r.dir, snapshotDir, numberedName(seq))
+	return filepath.Join(r.SnapshotDir(), numberedName(seq))
 }
 
 // Snapshots lists, oldest first, the snapshots from which the log can be folded.
 func (r *Reader) Snapshots() ([]Snapshot, error) {
 	v := r.current()
-	seqs, err := listNumbered(filepath.Join(r.dir, snapshotDir))
+	seqs, err := listNumbered(r.SnapshotDir())
 	var snapshots []Snapshot
 	for _, seq := range seqs {
 		if seq+1 < v.first.seq || seq >= v.next.seq && v.damage == nil {
@@ -209,8 +212,7 @@ func (l *Log) WriteSnapshot(ctx context.Context, seq uint64, at time.Time, write
 
 // KeepSnapshots unlinks every snapshot that keep does not choose.
 func (l *Log) KeepSnapshots(keep func(seq uint64) bool) error {
-	dir := filepath.Join(l.dir, snapshotDir)
-	seqs, err := listNumbered(dir)
+	seqs, err := listNumbered(l.SnapshotDir())
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (r *Reader) survey(earlier view) (findings, error) {
 	if err != nil {
 		return f, err
 	}
-	snapshots, err := listNumbered(filepath.Join(r.dir, snapshotDir))
+	snapshots, err := listNumbered(r.SnapshotDir())
 	if err != nil {
 		return f, err
 	}
