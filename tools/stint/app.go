@@ -1,0 +1,91 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stint/stint/service/client"
+	"github.com/stint/stint/service/human"
+)
+
+// app is what all commands share: the global flags, and standard output.
+type app struct {
+	dir    string
+	socket string
+	trust  []string
+	json   bool
+
+	// out is standard output. It is flushed before each message and at the end.
+	out *bufio.Writer
+	// began is set once the command line has been understood.
+	began bool
+}
+
+func newApp() *app { return &app{out: bufio.NewWriterSize(os.Stdout, 32<<10)} }
+
+func (a *app) addFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.dir, "dir", "", "the data `directory` (default $STINT_DIR, else ~/.local/state/stint)")
+	flags.StringVar(&a.socket, "socket", "", "the service's socket `path` (default $STINT_SOCKET, else stint.sock in the directory)")
+	flags.StringSliceVar(&a.trust, "trust", nil, "accept a service run by this `user`, besides you and root (default $STINT_TRUST)")
+	flags.BoolVar(&a.json, "json", false, "print JSON: one object, or one a line")
+	_ = root.MarkPersistentFlagDirname("dir")
+}
+
+// dataDir returns the absolute path of the data directory.
+func (a *app) dataDir() (string, error) {
+	dir := a.dir
+	if dir == "" {
+		var err error
+		if dir, err = client.DefaultDir(); err != nil {
+			return "", err
+		}
+	}
+	return filepath.Abs(dir)
+}
+
+// namedSocket returns the socket that the user chose, if any.
+func (a *app) namedSocket() string { return cmp.Or(a.socket, os.Getenv("STINT_SOCKET")) }
+
+// clientOptions says where the service is, and who may be running it.
+func (a *app) clientOptions() (client.Options, error) {
+	options := client.Options{Dir: a.dir, Socket: a.namedSocket()}
+	names := a.trust
+	if len(names) == 0 {
+		names = strings.Fields(strings.ReplaceAll(os.Getenv("STINT_TRUST"), ",", " "))
+	}
+	for _, name := range names {
+		uid, err := human.ParseUser(name)
+		if err != nil {
+			return options, usagef("--trust: %v", err)
+		}
+		options.Trust = append(options.Trust, uid)
+	}
+	return options, nil
+}
+
+// connect dials the service. The connection lasts until the process exits.
+func (a *app) connect(ctx context.Context) (*client.Client, error) {
+	options, err := a.clientOptions()
+	if err != nil {
+		return nil, err
+	}
+	return client.Dial(ctx, options)
+}
+
+// online makes a command's RunE from a function that needs the service.
+func (a *app) online(run func(ctx context.Context, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := a.connect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), c, args)
+	}
+}

@@ -1,0 +1,92 @@
+// Stint is a durable job service that can explain itself. This is its one binary:
+// the service, its runner, and every command that talks to it or reads its log.
+//
+// Each command is one file, which calls register from init.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// The groups that help lists commands under.
+const (
+	groupJobs    = "jobs"
+	groupService = "service"
+	groupLog     = "log"
+)
+
+var commands []func(*app) *cobra.Command
+
+// register adds a command. Every run builds every command, so build must do no real work.
+func register(build func(*app) *cobra.Command) { commands = append(commands, build) }
+
+func main() {
+	os.Exit(newApp().execute(os.Args[1:]))
+}
+
+func (a *app) execute(args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(context.Background())
+	if err != nil && !a.began {
+		a.json = a.json || asksForJSON(args)
+		err = usagef("%v\nSee '%s --help'.", err, cmd.CommandPath())
+	}
+	if flushErr := a.out.Flush(); err == nil {
+		err = flushErr
+	}
+	return a.finish(cmd, err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "stint",
+		Short: "A durable job service that can explain itself",
+		Example: `  stint run -- sha256sum go.mod        run a command as a job, and watch it
+  stint submit -- make release         queue one, and print its id
+  stint list                           see how they are doing
+  stint logs -f 2                      follow one's output`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		// Any error before this hook has passed is bad usage.
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmd.ValidateRequiredFlags()
+			if err == nil {
+				err = cmd.ValidateFlagGroups()
+			}
+			a.began = err == nil
+			return err
+		},
+	}
+	a.addFlags(root)
+	root.AddGroup(
+		&cobra.Group{ID: groupJobs, Title: "Jobs:"},
+		&cobra.Group{ID: groupService, Title: "The service:"},
+		&cobra.Group{ID: groupLog, Title: "The log, with the service up or down:"},
+	)
+	for _, build := range commands {
+		root.AddCommand(build(a))
+	}
+	return root
+}
+
+// asksForJSON finds --json on a command line that could not be parsed.
+func asksForJSON(args []string) bool {
+	for _, arg := range args {
+		if arg == "--json" || arg == "--" {
+			return arg == "--json"
+		}
+	}
+	return false
+}
+
+// parentCommand is a command that only holds others, and refuses a name that is not among them.
+func parentCommand(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(children...)
+	return cmd
+}
