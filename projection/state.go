@@ -70,18 +70,32 @@ func New() *State {
 // Freeze returns a copy that never changes and that any number of goroutines may read.
 // Jobs are shared until the original changes them, so the cost is in the queues alone.
 func (s *State) Freeze() *State {
-	frozen := &State{
-		Seq: s.Seq, Time: s.Time, LastID: s.LastID, Up: s.Up, Paused: s.Paused,
-		jobs: s.jobs.freeze(), parents: s.parents.Copy(), schedules: s.schedules.Copy(),
-		interests: s.interests.Copy(), occupied: s.occupied.Copy(), clocks: s.clocks, total: s.total,
-		queues: make(map[string]*Queue, len(s.queues)),
-	}
+	frozen := s.freeze()
 	copies := make([]Queue, 0, len(s.queues))
 	for name, queue := range s.queues {
 		copies = append(copies, *queue)
 		frozen.queues[name] = &copies[len(copies)-1]
 	}
 	return frozen
+}
+
+// FreezeFor is Freeze for questions about one job, at a fixed cost: it leaves out the other queues.
+func (s *State) FreezeFor(id uint64) *State {
+	frozen := s.freeze()
+	if job, ok := s.Job(id); ok {
+		queue := *s.queues[job.Queue]
+		frozen.queues[job.Queue] = &queue
+	}
+	return frozen
+}
+
+func (s *State) freeze() *State {
+	return &State{
+		Seq: s.Seq, Time: s.Time, LastID: s.LastID, Up: s.Up, Paused: s.Paused,
+		jobs: s.jobs.freeze(), parents: s.parents.Copy(), schedules: s.schedules.Copy(),
+		interests: s.interests.Copy(), occupied: s.occupied.Copy(), clocks: s.clocks, total: s.total,
+		queues: map[string]*Queue{},
+	}
 }
 
 // Job returns a retained job.
