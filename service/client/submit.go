@@ -124,6 +124,7 @@ func (c *Client) offer(ctx context.Context, request *protocol.Submit) ([]Answer,
 		return nil, protocol.Errorf(ErrOutcomeUnknown, "the service gave %d answers for %d jobs", len(reply.Jobs), len(request.Jobs))
 	}
 	if full := slices.IndexFunc(reply.Jobs, func(a Answer) bool { return a.Err != nil && a.Err.Code == ErrFull }); again && full >= 0 {
+		_ = c.sleep(ctx, 20*time.Millisecond) // in case the service could not hold the request; the next try sees ctx
 		return reply.Jobs[:full], nil
 	}
 	return reply.Jobs, nil

@@ -1,0 +1,72 @@
+package sequencer
+
+import (
+	"time"
+
+	"github.com/stint/stint/projection"
+)
+
+const (
+	// dueBudget bounds the events that time causes in one step, so that requests get in between.
+	dueBudget = 1024
+	// longestSleep is how soon a step of the wall clock, or the end of a suspend, is noticed.
+	longestSleep = 5 * time.Second
+)
+
+// readClock sets the time of this step, and logs a step of the wall clock.
+func (s *Sequencer) readClock() {
+	elapsed, wall := s.options.Clock.Now()
+	s.now = max(s.origin.Add(elapsed), s.state.Time, s.now)
+	if step := s.state.LogTime(wall).Sub(s.now); step.Abs() > stepThreshold {
+		s.emit(&projection.ClockStepped{Skew: s.state.Skew() + step, Step: step})
+		if step < 0 {
+			s.rewindSchedules()
+		}
+	}
+}
+
+func (s *Sequencer) applyDue() {
+	for range dueBudget {
+		if event := decided(s.state.Due(s.now)); event != nil {
+			s.emit(event)
+		} else if s.stopping || !s.tickSchedule() {
+			return
+		}
+	}
+}
+
+// settle follows a step through: what it made due, whom it made room for, and what it let start.
+func (s *Sequencer) settle() {
+	s.applyDue()
+	if s.admitWaiting() {
+		s.applyDue()
+	}
+	s.dispatch()
+	if s.stopping && s.state.Total().Phases[projection.Running] == 0 {
+		s.markDrained()
+	}
+	next := min(s.parked.earliest(), s.nextSweep)
+	if due := s.state.NextDue(); !s.stopping {
+		next = min(next, due)
+	}
+	if next < s.wakeAt {
+		s.wakeAt = min(max(next, s.now), s.now.Add(longestSleep))
+		s.options.Clock.Alarm(s.wakeAt.Sub(s.now), s.ring)
+	}
+}
+
+// ring is the alarm's step.
+func (s *Sequencer) ring() {
+	_ = s.step(func() { // a closed sequencer has no timers
+		// If the service itself stood still, heartbeats are waiting unread, and no worker is to blame.
+		if s.wakeAt != projection.Never && s.now.Sub(s.wakeAt) > s.options.Lease/3 {
+			s.renewAll()
+		}
+		s.wakeAt = projection.Never
+		s.expireParked()
+		if s.now >= s.nextSweep {
+			s.sweep()
+		}
+	})
+	s.Flush()
+}
