@@ -1,0 +1,160 @@
+// Package server takes connections, says who is on them, bounds them, and routes their requests.
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/stint/stint/projection"
+	"github.com/stint/stint/service/protocol"
+	"github.com/stint/stint/service/sequencer"
+	"github.com/stint/stint/service/store"
+)
+
+// diskWorkers bounds the requests that read or write files at once, and so their descriptors.
+const diskWorkers = 8
+
+// Options configures a Server.
+type Options struct {
+	Sequencer *sequencer.Sequencer
+	Store     *store.Store
+	Logger    zerolog.Logger
+	// Identity is the service's own user's. Shared admits other local users too.
+	Identity string
+	Shared   bool
+	// MaxConnections bounds all connections, and MaxUserConnections those of one who is no administrator.
+	MaxConnections, MaxUserConnections int
+	// MaxOutput bounds the output of one attempt.
+	MaxOutput int64
+	// CheckDisk refuses so many more bytes when the disk is nearly full.
+	CheckDisk func(bytes int) *protocol.Error
+	// Status has the part of a status that never changes.
+	Status protocol.Status
+	// Stop begins the service's ordered stop, and must not block.
+	Stop func()
+}
+
+// Server serves requests, whatever carries them.
+type Server struct {
+	options Options
+	// reading and writing are apart, so that long listings cannot hold up output.
+	reading, writing chan struct{}
+	closing          context.Context
+	close            context.CancelFunc
+	served           sync.WaitGroup
+
+	mu        sync.Mutex
+	connected map[string]int // by identity
+	total     int
+}
+
+// New returns a server with no listener yet.
+func New(options Options) *Server {
+	s := &Server{options: options, connected: map[string]int{}, reading: make(chan struct{}, diskWorkers), writing: make(chan struct{}, diskWorkers)}
+	s.closing, s.close = context.WithCancel(context.Background())
+	return s
+}
+
+// IsAdmin reports whether the identity is root's or that of the service's own user.
+func IsAdmin(identity, service string) bool {
+	return identity == service || identity == protocol.UserIdentity(0)
+}
+
+// Identify returns who is on a connection to a unix socket, and their process.
+func (s *Server) Identify(conn *net.UnixConn) (actor projection.Actor, pid int, refusal *protocol.Error) {
+	cred, err := protocol.PeerCredentials(conn)
+	if err != nil {
+		return actor, 0, protocol.Errorf(protocol.Forbidden, "the peer's credentials cannot be read: %v", err)
+	}
+	actor.Identity = protocol.UserIdentity(int(cred.Uid))
+	if actor.Admin = IsAdmin(actor.Identity, s.options.Identity); !actor.Admin && !s.options.Shared {
+		return actor, 0, protocol.Errorf(protocol.Forbidden, "this service is another user's, and was not started with --shared")
+	}
+	return actor, int(cred.Pid), nil
+}
+
+// Admit counts a connection against the bounds. Call release when it has ended; Close waits for that.
+func (s *Server) Admit(actor projection.Actor) (release func(), refusal *protocol.Error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	most := s.options.MaxConnections
+	if !actor.Admin {
+		most -= most / 8 // so that an administrator and the runner can always get in
+	}
+	switch {
+	case s.closing.Err() != nil:
+		return nil, protocol.Errorf(protocol.Unavailable, "the service has stopped")
+	case s.total >= most:
+		return nil, protocol.Errorf(protocol.Unavailable, "too many connections: the service takes %d (--max-connections, or its descriptor limit)", s.options.MaxConnections)
+	case !actor.Admin && s.connected[actor.Identity] >= s.options.MaxUserConnections:
+		return nil, protocol.Errorf(protocol.Unavailable, "too many connections: a user may have %d (--user-connections)", s.options.MaxUserConnections)
+	}
+	s.total++
+	s.connected[actor.Identity]++
+	s.served.Add(1)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.total--
+		if s.connected[actor.Identity]--; s.connected[actor.Identity] == 0 {
+			delete(s.connected, actor.Identity)
+		}
+		s.served.Done()
+	}, nil
+}
+
+// ServeUnix serves the framed protocol until the listener is closed.
+func (s *Server) ServeUnix(listener *net.UnixListener) {
+	for {
+		conn, err := listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			s.options.Logger.Warn().Err(err).Msg("cannot accept a connection")
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		actor, pid, refusal := s.Identify(conn)
+		if refusal != nil {
+			turnAway(conn, refusal)
+			continue
+		}
+		s.Serve(conn, actor, pid)
+	}
+}
+
+// Serve begins to serve the framed protocol on a connection whose peer is known. pid is 0 for a peer on another machine.
+func (s *Server) Serve(conn net.Conn, actor projection.Actor, pid int) {
+	release, refusal := s.Admit(actor)
+	if refusal != nil {
+		turnAway(conn, refusal)
+		return
+	}
+	go func() {
+		defer release()
+		s.newConnection(conn, actor, pid).serve()
+	}()
+}
+
+// turnAway says why a connection is refused. One small frame always fits a new socket's buffer.
+func turnAway(conn net.Conn, refusal *protocol.Error) {
+	writer := protocol.NewWriter(conn)
+	_ = conn.SetWriteDeadline(time.Now().Add(farewell))
+	_ = writer.Queue(protocol.OpError, 0, refusal)
+	writer.Flush()
+	writer.WaitUnsent(0)
+	_ = conn.Close()
+}
+
+// Close ends every connection, giving each a moment to take its last answers. The sequencer must have closed first.
+func (s *Server) Close() {
+	s.mu.Lock()
+	s.close()
+	s.mu.Unlock()
+	s.served.Wait()
+}
