@@ -34,11 +34,11 @@ type tree struct {
 	slot *slotProcess
 	// pipes are stdout and stderr, each as read end and write end. The slot keeps the write
 	// ends open, so a pipe wakes it only for data.
-	pipes [2][2]int
-	pid     int
-	pidfd   int
-	exited  bool
-	end     ending
+	pipes  [2][2]int
+	pid    int
+	pidfd  int
+	exited bool
+	end    ending
 
 	// nextSignal is when the tree gets SIGTERM, or SIGKILL if it has had that. Zero is never.
 	nextSignal time.Time
