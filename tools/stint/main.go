@@ -57,6 +57,9 @@ func (a *app) rootCommand() *cobra.Command {
 			if err == nil {
 				err = cmd.ValidateFlagGroups()
 			}
+			if err == nil {
+				err = useEnclosingService(cmd)
+			}
 			a.began = err == nil
 			return err
 		},
