@@ -9,6 +9,8 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/stint/stint/service/runner"
 )
 
 // The groups that help lists commands under.
@@ -24,6 +26,7 @@ var commands []func(*app) *cobra.Command
 func register(build func(*app) *cobra.Command) { commands = append(commands, build) }
 
 func main() {
+	runner.Reexec()
 	os.Exit(newApp().execute(os.Args[1:]))
 }
 
