@@ -69,26 +69,30 @@ func (x *index) nextLane(worker *Worker) (best *lane) {
 			}
 		}
 	})
+	if best != nil { // the turn is that queue's, and a job of another kind may come first in it
+		best.desk.lanesOf(worker, func(l *lane) { consider(l) })
+	}
 	return best
+}
+
+func (d *desk) lanesOf(worker *Worker, visit func(*lane)) {
+	for _, kind := range worker.Kinds {
+		if l := d.lanes[kind]; l != nil {
+			visit(l)
+		}
+	}
 }
 
 // namedLanes visits the lanes of the worker's queues and kinds that it might be allowed.
 func (x *index) namedLanes(worker *Worker, visit func(*lane)) {
 	own := x.accounts[worker.Identity]
-	lanesOf := func(d *desk) {
-		for _, kind := range worker.Kinds {
-			if l := d.lanes[kind]; l != nil {
-				visit(l)
-			}
-		}
-	}
 	for _, name := range worker.Queues {
 		if queue := x.state.queues[name]; queue != nil && (worker.Steward || queue.Granted(worker.Identity)) {
 			for d := range x.desks[name] {
-				lanesOf(d)
+				d.lanesOf(worker, visit)
 			}
 		} else if own != nil && own.desks[name] != nil {
-			lanesOf(own.desks[name])
+			own.desks[name].lanesOf(worker, visit)
 		}
 	}
 }
