@@ -45,6 +45,7 @@ const (
 	TypeScheduleAdded
 	TypeScheduleChanged
 	TypeScheduleTicked
+	TypeRepaired
 	typeCount
 )
 
@@ -70,6 +71,7 @@ var eventTypes = [typeCount]struct {
 	TypeScheduleAdded:     {"schedule_added", func() Body { return new(ScheduleAdded) }},
 	TypeScheduleChanged:   {"schedule_changed", func() Body { return new(ScheduleChanged) }},
 	TypeScheduleTicked:    {"schedule_ticked", func() Body { return new(ScheduleTicked) }},
+	TypeRepaired:          {"repaired", func() Body { return new(Repaired) }},
 }
 
 // Types lists every event type.

@@ -28,7 +28,8 @@ func (e *ServiceStarted) Fields(c *codec.Coder) {
 // Type implements Body.
 func (*ServiceStarted) Type() Type { return TypeServiceStarted }
 
-func (e *ServiceStarted) apply(s *State, _ uint64, _ Time) error {
+func (e *ServiceStarted) apply(s *State, seq uint64, now Time) error {
+	s.noteStart(e, seq, now)
 	s.Up, s.Paused = true, e.Paused
 	s.interests.Clear()
 	for _, queue := range s.queues {
@@ -96,8 +97,9 @@ func (e *QueueSet) Fields(c *codec.Coder) {
 // Type implements Body.
 func (*QueueSet) Type() Type { return TypeQueueSet }
 
-func (e *QueueSet) apply(s *State, _ uint64, _ Time) error {
+func (e *QueueSet) apply(s *State, _ uint64, now Time) error {
 	queue := s.queue(e.Queue)
+	s.past.noteQueue(now, queue)
 	if e.Settings.Rate != queue.Rate || e.Settings.RatePer != queue.RatePer {
 		queue.Paced = 0
 	}
@@ -126,7 +128,9 @@ func (e *WorkersChanged) Fields(c *codec.Coder) {
 // Type implements Body.
 func (*WorkersChanged) Type() Type { return TypeWorkersChanged }
 
-func (e *WorkersChanged) apply(s *State, _ uint64, _ Time) error {
+func (e *WorkersChanged) apply(s *State, _ uint64, now Time) error {
+	_, was := s.interests.Get(e.key())
+	s.past.note(undo{At: now, Was: was, Interest: new(e.Interest)})
 	if e.Present {
 		s.interests.Set(e.key(), e.Interest)
 	} else {

@@ -20,7 +20,7 @@ import (
 // A snapshot is a run of sections, each a little-endian u32 length and a msgpack
 // record with exactly one field set. Equal states give equal bytes.
 //
-//	queue* schedule* interest* clock* parents* page* summary
+//	queue* schedule* interest* clock* outage* undo* parents* page* summary
 type section struct {
 	Page     *pageImage
 	Parents  *parentList
@@ -29,6 +29,8 @@ type section struct {
 	Interest *Interest
 	Clock    *ClockStep
 	Summary  *summary
+	Outage   *Outage
+	Undo     *undo
 }
 
 const maxSection = 16 << 20
@@ -42,6 +44,8 @@ func (e *section) Fields(c *codec.Coder) {
 	codec.Optional(c, &e.Interest, codec.Struct)
 	codec.Optional(c, &e.Clock, codec.Struct)
 	codec.Optional(c, &e.Summary, codec.Struct)
+	codec.Optional(c, &e.Outage, codec.Struct)
+	codec.Optional(c, &e.Undo, codec.Struct)
 }
 
 type summary struct {
@@ -114,6 +118,12 @@ func (s *State) WriteSnapshot(w io.Writer) (err error) {
 	s.interests.Scan(func(_ string, interest Interest) bool { return write(section{Interest: &interest}) })
 	for _, step := range s.clocks {
 		write(section{Clock: &step})
+	}
+	for _, outage := range s.past.outages {
+		write(section{Outage: &outage})
+	}
+	for _, replaced := range s.past.undos {
+		write(section{Undo: &replaced})
 	}
 	s.parents.Scan(func(id uint64, parents []uint64) bool { return write(section{Parents: &parentList{id, parents}}) })
 	var image pageImage
@@ -212,6 +222,10 @@ func ReadSnapshot(r io.Reader) (*State, error) {
 			s.interests.Set(next.Interest.key(), *next.Interest)
 		case next.Clock != nil:
 			s.clocks = append(s.clocks, *next.Clock)
+		case next.Outage != nil:
+			s.past.outages = append(s.past.outages, *next.Outage)
+		case next.Undo != nil:
+			s.past.undos = append(s.past.undos, *next.Undo)
 		case next.Summary != nil:
 			s.Seq, s.Time, s.LastID, s.Up, s.Paused = next.Summary.Seq, next.Summary.Time, next.Summary.LastID, next.Summary.Up, next.Summary.Paused
 			return s, nil

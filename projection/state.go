@@ -45,6 +45,7 @@ type State struct {
 	schedules *btree.Map[string, *Schedule] // never changed in place
 	interests *btree.Map[string, Interest]
 	clocks    []ClockStep // oldest first, and never changed in place
+	past      chronicle
 
 	// The rest follows from the above.
 	total     Tally
@@ -93,7 +94,7 @@ func (s *State) freeze() *State {
 	return &State{
 		Seq: s.Seq, Time: s.Time, LastID: s.LastID, Up: s.Up, Paused: s.Paused,
 		jobs: s.jobs.freeze(), parents: s.parents.Copy(), schedules: s.schedules.Copy(),
-		interests: s.interests.Copy(), occupied: s.occupied.Copy(), clocks: s.clocks, total: s.total,
+		interests: s.interests.Copy(), occupied: s.occupied.Copy(), clocks: s.clocks, past: s.past, total: s.total,
 		queues: map[string]*Queue{},
 	}
 }

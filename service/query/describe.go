@@ -47,6 +47,10 @@ func Describe(state *projection.State, event projection.Event) protocol.Event {
 		shown.State, shown.Detail = protocol.Canceled, fmt.Sprintf("its parent, job %d, %s", e.Parent, ended(e.ParentPhase))
 	case *projection.ReportRefused:
 		shown.Attempt, shown.Outcome, shown.Worker, shown.Instance = e.Attempt, protocol.Outcome(e.Ending.String()), e.Worker, Instance(e.Instance)
+	case *projection.Repaired:
+		if shown.Detail = e.Why; e.Standing != nil {
+			shown.State, shown.Attempt = State(e.Standing.Phase), e.Standing.Attempt
+		}
 	default:
 		describeSetting(&shown, event.Body)
 	}

@@ -148,6 +148,9 @@ func (v *View) Result(request *protocol.GetResult) (*protocol.Result, error) {
 	if job.Phase != projection.Succeeded {
 		return nil, protocol.Errorf(protocol.WrongState, "job %d is %s, and only a succeeded job has a result", job.ID, job.Phase)
 	}
+	if outcome, _ := v.outcomes.Event(job.Outcome); outcome.Body != nil && outcome.Body.Type() == projection.TypeRepaired {
+		return nil, protocol.Errorf(protocol.Damaged, "job %d succeeded, but its result was in a damaged part of the log", job.ID)
+	}
 	ended, err := Body[*projection.Ended](v.outcomes, job.Outcome)
 	if err != nil {
 		return nil, err

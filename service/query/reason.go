@@ -18,6 +18,10 @@ func (v *View) reason(job *projection.Job, outcome projection.Body) string {
 		return "its deadline passed while it was waiting"
 	case *projection.Orphaned:
 		return fmt.Sprintf("its parent, job %d, %s", body.Parent, ended(body.ParentPhase))
+	case *projection.Repaired:
+		if job.Phase != projection.Accepted {
+			return body.Why
+		}
 	case *projection.Ended:
 		if job.Phase == projection.Accepted {
 			return strings.Join(append([]string{attemptEnding(body)}, v.holds(job)...), "; ")
