@@ -1,0 +1,76 @@
+// The job list: one page of the newest jobs that match, however many there are.
+import { get } from './api.js';
+import { $, h } from './dom.js';
+import { count, dateTime, duration, ms, relative, short, states } from './format.js';
+import { clipped, empty, filterLink, jobLink, jobState, progress, segments, table } from './parts.js';
+import { problem } from './problem.js';
+import { adjust, here, href } from './route.js';
+
+const fields = ['queue', 'label', 'kind', 'group', 'owner'];
+
+// Rows stay where they are while the keyboard is among them.
+const heldAt = () => $('table.jobs:has(:focus-visible) tbody tr')?.dataset.key;
+
+export const jobs = {
+  tab: 'Jobs',
+  title: () => 'Jobs',
+  load: ({ params }) => get('jobs', { ...params, from: params.from ?? heldAt() }),
+  failed: (failure, shown) => [shown.frame && !shown.frame.problem && filters(shown), problem(failure, shown)],
+  draw(shown) {
+    const { data, frame, params } = shown;
+    const headings = ['Job', 'State', ['Queue', 'wide'], 'Command or kind', ['Detail', 'wide'], ['Attempt', 'num wide'], ['Submitted', 'num wide'], ['Ran', 'num wide']];
+    return [
+      filters(shown),
+      h('section.panel', { 'data-key': 'list' }, data.jobs.length ? [table('jobs', headings, data.jobs.map((job) => row(job, frame.time))), pager(shown)] : nothing(params)),
+    ];
+  },
+};
+
+const narrowed = (params) => fields.some((name) => params[name]);
+
+function filters({ frame, params }) {
+  const option = (state) => ({
+    text: state ? [h('span.state', { class: state }, state), !narrowed(params) && h('span.dim', short(frame.jobs[state]))] : 'All',
+    to: here({ state, from: '' }), current: (params.state ?? '') === state,
+  });
+  const field = (name, i) => h('input', {
+    type: 'search', name, value: params[name], placeholder: name[0].toUpperCase() + name.slice(1), 'aria-label': `Only this ${name}`,
+    autocomplete: 'off', spellcheck: 'false', 'data-shortcut': i === 0 && '/', oninput: ({ target }) => adjust({ [name]: target.value, from: '' }),
+  });
+  return h('div.heading', { 'data-key': 'filters', role: 'search' }, h('h1.unseen', 'Jobs'), segments('State', ['', ...states].map(option)), h('div.fields', fields.map(field)));
+}
+
+function nothing(params) {
+  if (!narrowed(params) && !params.state && !params.from) return empty('No jobs', 'Submit one with `stint submit`, and it appears here.');
+  return empty('No job matches', 'A filter matches a whole name, with its capitals.', h('a.button', { href: href('jobs') }, 'Clear the filters'));
+}
+
+function ran(job, now) {
+  const end = job.state === 'running' ? now : job.finished_at;
+  return job.started_at && end ? duration(ms(end) - ms(job.started_at)) : '';
+}
+
+function row(job, now) {
+  const tags = [
+    job.group && h('a.tag', { href: href('jobs', { group: job.group }), class: job.state === 'unknown' && 'request' }, `${job.state === 'unknown' ? 'holds ' : ''}group ${job.group}`),
+    job.label && h('a.tag', { href: href('jobs', { label: job.label }) }, job.label),
+    job.schedule && h('a.tag', { href: href('schedules') }, `schedule ${job.schedule}`),
+  ];
+  return h('tr', { 'data-key': job.id, class: job.state },
+    h('td', jobLink(job.id, { class: 'lead' })),
+    h('td.tags', jobState(job)),
+    h('td.clip.name.wide', filterLink({ queue: job.queue }, job.queue)),
+    clipped('.mono', job.command || job.kind),
+    job.progress ? h('td.clip.wide', tags, progress(job.progress)) : clipped('.dim.wide', job.reason, tags),
+    h('td.num.dim.wide', job.attempt ? count(job.attempt) : ''),
+    h('td.num.dim.wide', { title: dateTime(job.submitted_at) }, relative(job.submitted_at, now)),
+    h('td.num.dim.wide', ran(job, now)));
+}
+
+function pager({ data, params }) {
+  const held = params.from || heldAt();
+  return h('footer.pager',
+    h('span.dim', held ? 'These rows are held in place, and still update.' : 'Newest first.'),
+    h('a.button', { href: here({ from: params.from ? '' : data.jobs[0].id }) }, params.from ? 'Newest' : 'Hold these rows'),
+    data.next && h('a.button', { href: here({ from: data.next }), onclick: () => scrollTo(0, 0) }, 'Older'));
+}
