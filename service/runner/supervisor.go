@@ -102,6 +102,7 @@ func (s *Supervisor) keep(uid int) {
 func (s *Supervisor) runOnce(uid int, log zerolog.Logger) (err error) {
 	settings := settings{Socket: s.options.Socket, Slots: s.options.Slots, Computes: uid == os.Geteuid()}
 	cmd := reexecCommand(roleRunner, socketFlag(settings.Socket))
+	cmd.Env = append(cmd.Env, "GOMAXPROCS=1")
 	if settings.Computes {
 		cmd.Env = append(cmd.Env, "TMPDIR="+os.TempDir())
 	} else if cmd.SysProcAttr.Credential, err = credentialOf(uid); err != nil {
