@@ -130,10 +130,8 @@ func (p *Pool) take() (s *slot, fresh bool, err error) {
 	ours, theirs := os.NewFile(uintptr(pair[0]), "slot"), os.NewFile(uintptr(pair[1]), "runner")
 	defer theirs.Close()
 	s = &slot{process: reexecCommand(roleSlot, p.connection...), conn: ours, frames: frameReader{from: bufio.NewReader(ours)}}
-	// A slot needs one. With a second, idle, the runtime leaves a short blocking call alone.
-	s.process.Env = append(s.process.Env, "GOMAXPROCS=2")
 	s.process.Stdin, s.process.Stderr = theirs, os.Stderr
-	if err := s.process.Start(); err != nil {
+	if err := slotPace.start(s.process); err != nil {
 		_ = ours.Close()
 		return nil, true, err
 	}

@@ -12,8 +12,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -49,6 +53,32 @@ func reexecCommand(role string, args ...string) *exec.Cmd {
 		Env: []string{roleVariable + "=" + role}, Dir: "/",
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
+}
+
+// pace tunes the Go runtime of a process that wakes briefly for each job. Left alone, its
+// scheduler costs a short command more than the process's own work does.
+type pace struct {
+	procs      int
+	timerSlack time.Duration
+}
+
+var (
+	// One processor means no hand-offs between threads, and the slack keeps the runtime's
+	// monitor thread from polling every 20 µs after each wake-up.
+	runnerPace = pace{procs: 1, timerSlack: 2 * time.Millisecond}
+	// With a second, idle processor the runtime leaves a short blocking call alone. The
+	// slack is the kernel's default, since jobs inherit it.
+	slotPace = pace{procs: 2, timerSlack: 50 * time.Microsecond}
+)
+
+func (p pace) start(cmd *exec.Cmd) error {
+	cmd.Env = append(cmd.Env, "GOMAXPROCS="+strconv.Itoa(p.procs))
+	runtime.LockOSThread() // a child has the slack of the thread that forks it
+	defer runtime.UnlockOSThread()
+	setSlack := func(d time.Duration) { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(d), 0, 0, 0) }
+	setSlack(p.timerSlack)
+	defer setSlack(0) // back to the thread's default
+	return cmd.Start()
 }
 
 // withholdDescriptors keeps what this process inherited from reaching its children.

@@ -102,7 +102,6 @@ func (s *Supervisor) keep(uid int) {
 func (s *Supervisor) runOnce(uid int, log zerolog.Logger) (err error) {
 	settings := settings{Socket: s.options.Socket, Slots: s.options.Slots, Computes: uid == os.Geteuid()}
 	cmd := reexecCommand(roleRunner, socketFlag(settings.Socket))
-	cmd.Env = append(cmd.Env, "GOMAXPROCS=1")
 	if settings.Computes {
 		cmd.Env = append(cmd.Env, "TMPDIR="+os.TempDir())
 	} else if cmd.SysProcAttr.Credential, err = credentialOf(uid); err != nil {
@@ -121,7 +120,7 @@ func (s *Supervisor) runOnce(uid int, log zerolog.Logger) (err error) {
 	var stdin io.WriteCloser
 	if !s.whileOpen(func() {
 		if stdin, err = cmd.StdinPipe(); err == nil {
-			err = cmd.Start()
+			err = runnerPace.start(cmd)
 		}
 	}) {
 		return nil
