@@ -86,7 +86,7 @@ func (r *cgroupRoot) sweep() {
 	for _, entry := range entries {
 		name := entry.Name()
 		pid, err := strconv.Atoi(name[strings.LastIndexByte(name, '-')+1:])
-		if err != nil || !strings.HasPrefix(name, runnerPrefix) || !errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+		if err != nil || !strings.HasPrefix(name, runnerPrefix) || running(pid) {
 			continue
 		}
 		if strings.HasPrefix(name, r.prefix) {

@@ -77,14 +77,14 @@ func (p *Pool) execute(ctx context.Context, attempt *client.Attempt, l *launch, 
 		defer limited.remove()
 		l.Cgroup = limited
 	}
-	running, stop := context.WithCancel(ctx)
+	wanted, stop := context.WithCancel(ctx)
 	defer stop()
 	stdout, stderr := newSpool(attempt.Stdout(), stop), newSpool(attempt.Stderr(), stop)
 	var out io.Writer = stdout
 	if into != nil {
 		out = into
 	}
-	end, err := p.run(running, l, out, stderr)
+	end, err := p.run(wanted, l, out, stderr)
 	stdout.end()
 	stderr.end()
 	outputErr := cmp.Or(end.refusal, stdout.wait(), stderr.wait())

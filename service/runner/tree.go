@@ -34,7 +34,7 @@ func descendants(spared map[int]bool) []int {
 	children := map[int][]int{}
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil && !spared[pid] {
-			parent := parentOf(pid)
+			_, parent := statusOf(pid)
 			children[parent] = append(children[parent], pid)
 		}
 	}
@@ -46,16 +46,18 @@ func descendants(spared map[int]bool) []int {
 	return found[1:]
 }
 
-// parentOf returns 0 for a process that is gone.
-func parentOf(pid int) int {
+// statusOf returns a process's state letter and its parent, or nothing if it is gone.
+func statusOf(pid int) (state string, parent int) {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// The name before the last ")" is the process's own choice. After it come the state and the parent.
-	fields := bytes.SplitN(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" "), 4)
-	if len(fields) < 4 {
-		return 0
-	}
-	parent, _ := strconv.Atoi(string(fields[2]))
-	return parent
+	// The name before the last ")" is the process's own choice.
+	_, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent)
+	return state, parent
+}
+
+// running is false for a zombie too, which an init that reaps nothing keeps for ever.
+func running(pid int) bool {
+	state, _ := statusOf(pid)
+	return state != "" && state != "Z"
 }
 
 // persist calls try until it reports true, for at most the grace period.
@@ -73,7 +75,7 @@ func Enclosing() []string {
 	if os.Getenv(JobVariable) == "" {
 		return nil
 	}
-	for pid := os.Getppid(); pid > 0; pid = parentOf(pid) {
+	for pid := os.Getppid(); pid > 0; _, pid = statusOf(pid) {
 		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 		if flags, ok := strings.CutPrefix(string(line), programName+"\x00"+roleSlot+"\x00"); ok {
 			return strings.FieldsFunc(flags, func(r rune) bool { return r == 0 })
