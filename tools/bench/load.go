@@ -59,7 +59,12 @@ type load struct {
 	pattern     pattern
 	// within ends the load before the jobs run out. 0 is no bound.
 	within time.Duration
+	// warm has each connection take some steps before the clock starts.
+	warm bool
 }
+
+// warmSteps is enough for PostgreSQL to fill a connection's caches and settle on its plans.
+const warmSteps = 6
 
 type cpuUser interface{ cpu() time.Duration }
 
@@ -74,8 +79,17 @@ func (b *bench) drive(ctx context.Context, q queue, jobs *ledger, l load) (readi
 		defer c.close()
 		connections[i], steps[i] = c, l.pattern(c, jobs)
 	}
-	if err := b.settle(); err != nil {
-		return reading{}, err
+	var warming errgroup.Group
+	for _, step := range steps {
+		warming.Go(func() (err error) {
+			for i := 0; l.warm && i < warmSteps && err == nil; i++ {
+				_, err = step(ctx)
+			}
+			return err
+		})
+	}
+	if err := errors.Join(warming.Wait(), b.settle()); err != nil {
+		return reading{}, q.explain(err)
 	}
 	r, err := timeSteps(ctx, q, l.within, steps, func(i int) error {
 		_, err := connections[i].exchange(ctx, 0, nil)

@@ -142,7 +142,7 @@ func (t *wideTrial) drainAll(what string, l load) error {
 // live runs the first workload of the comparison, with plain jobs, beside whatever the service holds.
 func (t *wideTrial) live(what string) error {
 	t.server.shape = nil
-	return t.drive(what, t.bench.count(mostJobs), load{64, living, t.loadTime()})
+	return t.drive(what, t.bench.count(mostJobs), load{connections: 64, pattern: living, within: t.loadTime(), warm: true})
 }
 
 // time records the median of n calls.

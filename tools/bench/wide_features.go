@@ -54,7 +54,7 @@ func oneGroup(t *wideTrial) error {
 	if err := t.drive("submitting a job", t.size, filling); err != nil {
 		return err
 	}
-	return t.drive("running a job, one at a time", 0, load{1, draining(100), t.loadTime()})
+	return t.drive("running a job, one at a time", 0, load{connections: 1, pattern: draining(100), within: t.loadTime()})
 }
 
 func rateLimit(t *wideTrial) error {

@@ -74,7 +74,7 @@ func throughput(row string, connections int, p pattern) measure {
 			return nil, err
 		}
 		defer q.stop()
-		r, err := b.drive(ctx, q, newLedger(payloadBytes, b.count(mostJobs)), load{connections, p, b.duration(loadTime)})
+		r, err := b.drive(ctx, q, newLedger(payloadBytes, b.count(mostJobs)), load{connections: connections, pattern: p, within: b.duration(loadTime), warm: true})
 		return []reading{r.of(row)}, err
 	}
 }
@@ -93,7 +93,7 @@ func measureDrain(ctx context.Context, b *bench, system, dir string) ([]reading,
 	if _, err := b.drive(ctx, q, jobs, fill); err != nil {
 		return nil, err
 	}
-	r, err := b.drive(ctx, q, jobs, load{4, draining(100), b.duration(loadTime)})
+	r, err := b.drive(ctx, q, jobs, load{connections: 4, pattern: draining(100), within: b.duration(loadTime)})
 	return []reading{r.of(rowDrain)}, err
 }
 
