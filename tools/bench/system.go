@@ -35,7 +35,7 @@ type system struct {
 func (s system) String() string { return strings.ToLower(s.name) }
 
 var systems = []system{
-	{stint, func(ctx context.Context, b *bench) (string, error) { return asking(b.stint, "version")(ctx, b) }, "leave out -stint"},
+	{stint, func(ctx context.Context, b *bench) (string, error) { return asking(b.stint, "version")(ctx, b) }, "build ./tools/stint"},
 	{redisName, asking("redis-server", "--version"), "install conda-forge's redis-server 8.8 (`micromamba create -p DIR -c conda-forge redis-server=8.8`) and put DIR/bin on PATH"},
 	{beanstalkd, asking("beanstalkd", "-v"), "`apt install beanstalkd`"},
 	{natsName, buildNATS, "`go mod download` in tools/bench"},
@@ -73,6 +73,9 @@ func (b *bench) available(ctx context.Context, wanted func(name string) bool) ma
 			note := fmt.Sprintf("%s is missing, and was not measured (%v). To get it: %s.", s.name, err, s.install)
 			fmt.Fprintln(os.Stderr, note)
 			b.notes = append(b.notes, note)
+			if s.name == stint {
+				b.failures++
+			}
 			continue
 		}
 		found[s.name], versions = true, append(versions, s.name+" "+version)
