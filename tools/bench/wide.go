@@ -139,9 +139,8 @@ func (t *wideTrial) drainAll(what string, l load) error {
 	return nil
 }
 
-// live runs the first workload of the comparison, with plain jobs, beside whatever the service holds.
+// live runs the first workload of the comparison beside whatever the service holds.
 func (t *wideTrial) live(what string) error {
-	t.server.shape = nil
 	return t.drive(what, t.bench.count(mostJobs), load{connections: 64, pattern: living, within: t.loadTime(), warm: true})
 }
 

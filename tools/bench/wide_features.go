@@ -70,6 +70,7 @@ func rateLimit(t *wideTrial) error {
 	if err := t.drive("submitting a job", t.size, filling); err != nil {
 		return err
 	}
+	t.server.shape = nil
 	if err := t.live("a job's life beside those held back"); err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func manyQueues(t *wideTrial) error {
 	if err := t.fillAndDrain(t.bench.count(drainJobs)); err != nil {
 		return err
 	}
-	return t.live("a job's life beside them")
+	return t.live("a job's life across them")
 }
 
 func idleWorkers(t *wideTrial) error {
@@ -93,6 +93,7 @@ func delayedJobs(t *wideTrial) error {
 		return err
 	}
 	t.record("a job in memory", reading{unit: memory, value: resident / float64(t.size)})
+	t.server.shape = nil
 	return t.live("a job's life beside them")
 }
 
