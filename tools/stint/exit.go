@@ -35,8 +35,12 @@ const (
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
-// failed names the errors that the protocol has no name for.
-const failed protocol.Code = "error"
+// Names for the errors that the protocol has none for.
+const (
+	failed protocol.Code = "error"
+	gaveUp protocol.Code = "gave_up"
+	locked protocol.Code = "locked"
+)
 
 // usagef makes the error for bad usage or input.
 func usagef(format string, args ...any) error {
@@ -54,6 +58,8 @@ func named(err error) *protocol.Error {
 	switch {
 	case errors.Is(err, eventlog.ErrDamaged):
 		code = protocol.Damaged
+	case errors.Is(err, eventlog.ErrLocked):
+		code = locked
 	case errors.Is(err, eventlog.ErrNewerFormat):
 		code = protocol.Unsupported
 	}
@@ -79,6 +85,8 @@ func exitFor(err error) exitCode {
 		return exitNotFound
 	case protocol.Unavailable, protocol.Stopping, protocol.OutcomeUnknown:
 		return exitNoService
+	case gaveUp:
+		return exitGaveUp
 	case protocol.Damaged:
 		return exitDamaged
 	default:

@@ -3,6 +3,8 @@ package main
 import (
 	"strconv"
 	"strings"
+
+	"github.com/spf13/cobra"
 )
 
 // parseID reads a job's id.
@@ -34,3 +36,14 @@ func parseIDs(args []string) ([]uint64, error) {
 }
 
 func formatID(id uint64) string { return strconv.FormatUint(id, 10) }
+
+// oneID checks that the arguments are one id, and stores it.
+func oneID(id *uint64) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) (err error) {
+		if len(args) != 1 {
+			return usagef("give one job's id")
+		}
+		*id, err = parseID(args[0])
+		return err
+	}
+}

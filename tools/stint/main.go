@@ -36,7 +36,7 @@ func (a *app) execute(args []string) int {
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err != nil && !a.began {
 		a.json = a.json || asksForJSON(args)
-		err = usagef("%v\nSee '%s --help'.", err, cmd.CommandPath())
+		err = usagef("%v\nSee '%s --help'.", named(err).Message, cmd.CommandPath())
 	}
 	if flushErr := a.out.Flush(); err == nil {
 		err = flushErr

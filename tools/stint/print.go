@@ -50,8 +50,11 @@ func (a *app) printf(format string, args ...any) { _, _ = fmt.Fprintf(a.out, for
 // notef writes a one-line message to stderr, made safe for a terminal.
 func (a *app) notef(format string, args ...any) {
 	_ = a.out.Flush()
-	fmt.Fprintln(os.Stderr, "stint:", human.Safe(fmt.Sprintf(format, args...)))
+	say(fmt.Sprintf(format, args...))
 }
+
+// say is notef for any goroutine: it leaves standard output alone.
+func say(message string) { fmt.Fprintln(os.Stderr, "stint:", human.Safe(message)) }
 
 // terminalWidth returns the columns of the terminal at f, or 0 if it is none.
 func terminalWidth(f *os.File) int {
