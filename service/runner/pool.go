@@ -45,7 +45,7 @@ func NewPool(connection ...string) (*Pool, error) {
 			p.spared[pid] = true
 		}
 	}
-	return p, withholdDescriptors()
+	return p, WithholdDescriptors()
 }
 
 // Close ends the slots. Call it when no job is running.

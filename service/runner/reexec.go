@@ -81,9 +81,9 @@ func (p pace) start(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
-// withholdDescriptors keeps what this process inherited from reaching its children.
+// WithholdDescriptors keeps what this process inherited from reaching its children.
 // What Go opens is already marked so.
-func withholdDescriptors() error {
+func WithholdDescriptors() error {
 	open, err := os.ReadDir("/proc/self/fd")
 	for _, entry := range open {
 		if fd, _ := strconv.Atoi(entry.Name()); fd > syscall.Stderr {

@@ -107,7 +107,7 @@ func (s *Supervisor) runOnce(uid int, log zerolog.Logger) (err error) {
 	} else if cmd.SysProcAttr.Credential, err = credentialOf(uid); err != nil {
 		return err
 	}
-	if err := withholdDescriptors(); err != nil {
+	if err := WithholdDescriptors(); err != nil {
 		return err
 	}
 	complaints, stderr, err := os.Pipe()

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,7 +21,13 @@ type app struct {
 	socket string
 	trust  []string
 	json   bool
+	// configPath is serve's --config.
+	configPath string
 
+	// located is where flags, the environment and the config file lead, once that is known.
+	located *location
+	// offline is set when queries are answered from the directory.
+	offline bool
 	// out is standard output. It is flushed before each message and at the end.
 	out *bufio.Writer
 	// began is set once the command line has been understood.
@@ -38,24 +45,70 @@ func (a *app) addFlags(root *cobra.Command) {
 	_ = root.MarkPersistentFlagDirname("dir")
 }
 
-// dataDir returns the absolute path of the data directory.
-func (a *app) dataDir() (string, error) {
-	dir := a.dir
-	if dir == "" {
-		var err error
-		if dir, err = client.DefaultDir(); err != nil {
-			return "", err
+// location is where a service is, in absolute paths, and the config file that had a say in it.
+type location struct {
+	dir, socket string
+	config      *configFile
+}
+
+// locate reads the config file for clients too, so that they find a service that it moved.
+func (a *app) locate() (*location, error) {
+	if a.located != nil {
+		return a.located, nil
+	}
+	config, err := readConfig(a.configPath)
+	if err != nil {
+		return nil, err
+	}
+	fileDir, dirErr := config.location("dir")
+	fileSocket, socketErr := config.location("socket")
+	if err := errors.Join(dirErr, socketErr); err != nil {
+		return nil, err
+	}
+	at := &location{dir: cmp.Or(a.namedDir(), fileDir), config: config}
+	if at.dir == "" {
+		if at.dir, err = client.DefaultDir(); err != nil {
+			return nil, err
 		}
 	}
-	return filepath.Abs(dir)
+	if at.dir, err = filepath.Abs(at.dir); err != nil {
+		return nil, err
+	}
+	if fileDir != "" && filepath.Clean(fileDir) != at.dir || fileDir == "" && a.dir != "" && a.configPath == "" {
+		fileSocket = "" // it is another service's
+	}
+	if at.socket, err = (client.Options{Dir: at.dir, Socket: cmp.Or(a.namedSocket(), fileSocket)}).SocketPath(); err != nil {
+		return nil, err
+	}
+	a.located = at
+	return at, nil
 }
+
+// dataDir returns the absolute path of the data directory.
+func (a *app) dataDir() (string, error) {
+	at, err := a.locate()
+	if err != nil {
+		return "", err
+	}
+	return at.dir, nil
+}
+
+// namedDir returns the directory that the user chose, if any.
+func (a *app) namedDir() string { return cmp.Or(a.dir, os.Getenv("STINT_DIR")) }
 
 // namedSocket returns the socket that the user chose, if any.
 func (a *app) namedSocket() string { return cmp.Or(a.socket, os.Getenv("STINT_SOCKET")) }
 
 // clientOptions says where the service is, and who may be running it.
 func (a *app) clientOptions() (client.Options, error) {
-	options := client.Options{Dir: a.dir, Socket: a.namedSocket()}
+	options := client.Options{Socket: a.namedSocket()}
+	if options.Socket == "" {
+		at, err := a.locate()
+		if err != nil {
+			return options, err
+		}
+		options.Socket = at.socket
+	}
 	names := a.trust
 	if len(names) == 0 {
 		names = strings.Fields(strings.ReplaceAll(os.Getenv("STINT_TRUST"), ",", " "))

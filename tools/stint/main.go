@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 
@@ -58,7 +59,7 @@ func (a *app) rootCommand() *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := cmd.ValidateRequiredFlags()
 			if err == nil {
-				err = cmd.ValidateFlagGroups()
+				err = cmp.Or(cmd.ValidateFlagGroups(), refuseEmpty(cmd.Flags(), "dir", "socket"))
 			}
 			if err == nil {
 				err = useEnclosingService(cmd)
