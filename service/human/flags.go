@@ -7,10 +7,11 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// value is a flag that parse reads and show writes. The zero value shows as no default.
+// value is a flag that parse reads and show writes. Help takes its zero for no default.
 type value[T comparable] struct {
 	target *T
 	kind   string
+	zero   string
 	parse  func(string) (T, error)
 	show   func(T) string
 }
@@ -28,19 +29,19 @@ func (v value[T]) Set(text string) error {
 func (v value[T]) String() string {
 	var zero T
 	if *v.target == zero {
-		return ""
+		return v.zero
 	}
 	return v.show(*v.target)
 }
 
 // DurationFlag is a flag that ParseDuration reads.
 func DurationFlag(target *time.Duration) pflag.Value {
-	return value[time.Duration]{target, "duration", ParseDuration, Duration}
+	return value[time.Duration]{target, "duration", "0", ParseDuration, Duration}
 }
 
 // SizeFlag is a flag that ParseSize reads.
 func SizeFlag(target *int64) pflag.Value {
-	return value[int64]{target, "size", ParseSize, func(n int64) string {
+	return value[int64]{target, "size", "0", ParseSize, func(n int64) string {
 		if back, _ := ParseSize(Size(n)); back == n {
 			return Size(n)
 		}
@@ -51,7 +52,7 @@ func SizeFlag(target *int64) pflag.Value {
 // MomentFlag is a flag that ParseMoment reads.
 func MomentFlag(target *Moment, direction Direction) pflag.Value {
 	parse := func(text string) (Moment, error) { return ParseMoment(text, time.Now(), direction) }
-	return value[Moment]{target, "when", parse, func(m Moment) string { return Time(m.Instant(time.Now(), direction)) }}
+	return value[Moment]{target, "when", "", parse, func(m Moment) string { return Time(m.Instant(time.Now(), direction)) }}
 }
 
 // TimeFlag is a flag that ParseMoment reads, and that is placed at once: 2h is two hours ago, or from now.
@@ -61,10 +62,10 @@ func TimeFlag(target *time.Time, direction Direction) pflag.Value {
 		moment, err := ParseMoment(text, now, direction)
 		return moment.Instant(now, direction), err
 	}
-	return value[time.Time]{target, "when", parse, Time}
+	return value[time.Time]{target, "when", "", parse, Time}
 }
 
 // IdentityFlag is a flag that ParseIdentity reads.
 func IdentityFlag(target *string) pflag.Value {
-	return value[string]{target, "user", ParseIdentity, User}
+	return value[string]{target, "user", "", ParseIdentity, User}
 }

@@ -26,7 +26,9 @@ func ParseSize(text string) (int64, error) {
 }
 
 // Size writes a number of bytes roughly: 12 B, 1.5 KiB, 20 GiB.
-func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+func Size(bytes int64) string {
+	return strings.Replace(humanize.IBytes(uint64(max(bytes, 0))), ".0 ", " ", 1)
+}
 
 // Number writes n with its thousands apart: 12,345.
 func Number(n int) string { return humanize.Comma(int64(n)) }

@@ -100,6 +100,9 @@ func ParseTime(text string, now time.Time, direction Direction) (time.Time, erro
 			return time.Time{}, fmt.Errorf("%.60q has no such time of day", text)
 		}
 		date, zoneName = strings.TrimSpace(strings.Replace(date, match[0], " ", 1)), match[8]
+		if day := strings.ToLower(zoneName); day == "today" || day == "tomorrow" || day == "yesterday" {
+			date, zoneName = date+day, ""
+		}
 	} else if date == "" {
 		return time.Time{}, unreadable(text)
 	}

@@ -102,12 +102,16 @@ func (s *starter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func (s *starter) ready(config *service.Config) {
-	path := filepath.Join(config.Dir, serviceLogName)
+func (s *starter) openLog(dir string) (path string) {
 	s.mu.Lock()
-	s.log = &lumberjack.Logger{Filename: path, MaxSize: serviceLogMegabytes, MaxBackups: serviceLogBackups}
+	defer s.mu.Unlock()
+	s.log = &lumberjack.Logger{Filename: filepath.Join(dir, serviceLogName), MaxSize: serviceLogMegabytes, MaxBackups: serviceLogBackups}
 	_, _ = s.early.WriteTo(s.log)
-	s.mu.Unlock()
+	return s.log.Filename
+}
+
+func (s *starter) ready(config *service.Config) {
+	path := s.openLog(config.Dir)
 	_ = os.Chdir("/") // so that the starter's file system can be unmounted
 	s.tell(startNews{Pid: os.Getpid(), Dir: config.Dir, Socket: config.Socket, Log: path})
 }
