@@ -11,6 +11,18 @@ type buffer struct {
 
 func (b *buffer) left() int { return len(b.data) - b.at }
 
+// nextIn reports whether there is another byte, and it is from low to high.
+func (b *buffer) nextIn(low, high byte) bool {
+	return b.at < len(b.data) && b.data[b.at]-low <= high-low
+}
+
+func (b *buffer) takeByte() byte {
+	b.at++
+	return b.data[b.at-1]
+}
+
+func (b *buffer) writeByte(c byte) { b.data = append(b.data, c) }
+
 func (b *buffer) take(n int) []byte {
 	if n == 0 {
 		return nil
@@ -25,7 +37,7 @@ func (b *buffer) Write(p []byte) (int, error) {
 }
 
 func (b *buffer) WriteByte(c byte) error {
-	b.data = append(b.data, c)
+	b.writeByte(c)
 	return nil
 }
 
@@ -42,8 +54,7 @@ func (b *buffer) ReadByte() (byte, error) {
 	if b.at >= len(b.data) {
 		return 0, io.ErrUnexpectedEOF
 	}
-	b.at++
-	return b.data[b.at-1], nil
+	return b.takeByte(), nil
 }
 
 func (b *buffer) UnreadByte() error {

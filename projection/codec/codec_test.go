@@ -46,7 +46,7 @@ func TestRecordsComeBackAsTheyWent(t *testing.T) {
 }
 
 func TestTheBytesArePlainMsgpackWithoutTrailingZeros(t *testing.T) {
-	want, err := msgpack.Marshal([]any{0, "hi"})
+	want, err := msgpack.Marshal([]any{nil, "hi"})
 	if got := new(Coder).Encode(nil, &sample{Text: "hi"}); err != nil || !bytes.Equal(got, want) {
 		t.Fatalf("got % x, want % x (%v)", got, want, err)
 	}
