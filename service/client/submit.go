@@ -44,70 +44,93 @@ func (c *Client) Submit(ctx context.Context, job Spec, options ...SubmitOption) 
 // does not stop the rest. The error is for a failure that does, and is then also
 // in the answer of every job that it touched.
 func (c *Client) SubmitBatch(ctx context.Context, jobs []Spec, options ...SubmitOption) ([]Answer, error) {
-	answers := make([]Answer, len(jobs))
+	if !anySpec(jobs, func(job *Spec) bool { return len(job.AfterKeys) > 0 }) {
+		return c.submitInOrder(ctx, jobs, options)
+	}
 	order, cycles := protocol.ParentsFirst(jobs)
+	ordered, answers := make([]Spec, len(order)), make([]Answer, len(jobs))
+	for n, i := range order {
+		ordered[n] = jobs[i]
+	}
+	got, err := c.submitInOrder(ctx, ordered, options)
+	for n, i := range order {
+		answers[i] = got[n]
+	}
 	for i, refusal := range cycles {
 		answers[i] = Answer{Key: jobs[i].Key, Err: refusal}
 	}
-	sending := make([]Spec, 0, len(order))
-	positions := order[:0]
-	for _, i := range order {
-		job := jobs[i]
-		if job.Key == "" {
-			job.Key, job.LibraryKey = newKey(), true
-		}
-		answers[i].Key = job.Key
-		if answers[i].Err = job.CheckSize(); answers[i].Err == nil {
-			sending, positions = append(sending, job), append(positions, i)
-		}
-	}
-	for len(sending) > 0 {
-		request := protocol.Submit{Jobs: sending[:fitting(sending)]}
-		for _, option := range options {
-			option(&request)
-		}
-		got, err := c.offer(ctx, &request)
-		if err != nil {
-			for n, i := range positions {
-				failure := *protocol.AsError(err, ErrUnavailable)
-				if n >= len(request.Jobs) {
-					failure = Error{Code: ErrUnavailable, Message: "not sent, because an earlier part of the batch failed"}
-				}
-				if failure.Code == ErrOutcomeUnknown {
-					failure.Key = answers[i].Key
-				}
-				answers[i].Err = &failure
-			}
-			return answers, answers[positions[0]].Err
-		}
-		for n, answer := range got {
-			answer.Key = sending[n].Key
-			answer.Duplicate = answer.Duplicate && !sending[n].LibraryKey
-			answers[positions[n]] = answer
-		}
-		sending, positions = sending[len(got):], positions[len(got):]
-	}
-	return answers, nil
+	return answers, err
 }
 
-// offer sends one request. When it waits for room, it answers only the jobs before
-// the first that is still refused as full, and the caller offers the rest again.
-func (c *Client) offer(ctx context.Context, request *protocol.Submit) ([]Answer, error) {
-	if slices.ContainsFunc(request.Jobs, func(job Spec) bool { return job.Kind == protocol.KindCommand }) {
-		var err error
-		inherit := slices.ContainsFunc(request.Jobs, func(job Spec) bool { return !job.CleanEnv })
-		if request.Environment, err = environment(inherit); err != nil {
-			return nil, err
+// anySpec is slices.ContainsFunc without the copy of each Spec.
+func anySpec(jobs []Spec, test func(*Spec) bool) bool {
+	for i := range jobs {
+		if test(&jobs[i]) {
+			return true
 		}
 	}
-	again := request.WaitForRoom > 0
-	if deadline, ok := ctx.Deadline(); ok && again && time.Until(deadline) < 2*request.WaitForRoom {
-		// End early enough to hear a definite "full" rather than leave the outcome unknown.
-		left := time.Until(deadline)
-		request.WaitForRoom, again = max(left-min(left/4, 250*time.Millisecond), 1), false
-		request.WaitForRoom = min(request.WaitForRoom, protocol.MaxWait)
+	return false
+}
+
+func (c *Client) submitInOrder(ctx context.Context, jobs []Spec, options []SubmitOption) ([]Answer, error) {
+	if anySpec(jobs, func(job *Spec) bool { return job.Key == "" }) {
+		jobs = slices.Clone(jobs)
+		for i := range jobs {
+			if jobs[i].Key == "" {
+				jobs[i].Key, jobs[i].LibraryKey = newKey(), true
+			}
+		}
 	}
-	var reply protocol.Answers
+	answers := make([]Answer, len(jobs))
+	var failure error
+	for next := 0; next < len(jobs); {
+		if answers[next].Err = jobs[next].CheckSize(); answers[next].Err != nil {
+			next++
+			continue
+		}
+		end := next + fitting(jobs[next:])
+		answered, err := c.offer(ctx, jobs[next:end], answers[next:end:end], options)
+		if err != nil {
+			fail(answers[next:end], jobs[next:end], protocol.AsError(err, ErrUnavailable))
+			fail(answers[end:], jobs[end:], protocol.Errorf(ErrUnavailable, "not sent, because an earlier part of the batch failed"))
+			failure = answers[next].Err
+			break
+		}
+		next += answered
+	}
+	for i := range answers {
+		answers[i].Key, answers[i].Duplicate = jobs[i].Key, answers[i].Duplicate && !jobs[i].LibraryKey
+	}
+	return answers, failure
+}
+
+func fail(answers []Answer, jobs []Spec, failure *Error) {
+	for i := range answers {
+		own := *failure
+		if own.Code == ErrOutcomeUnknown {
+			own.Key = jobs[i].Key
+		}
+		answers[i] = Answer{Err: &own}
+	}
+}
+
+// offer sends one request, and returns how many of the answers stand. When it waits for room,
+// those are the ones before the first job that is still refused as full.
+func (c *Client) offer(ctx context.Context, jobs []Spec, answers []Answer, options []SubmitOption) (answered int, err error) {
+	exchange := &struct {
+		protocol.Submit
+		protocol.Answers
+	}{protocol.Submit{Jobs: jobs}, protocol.Answers{Jobs: answers}}
+	request, reply := &exchange.Submit, &exchange.Answers
+	for _, option := range options {
+		option(request)
+	}
+	if anySpec(jobs, func(job *Spec) bool { return job.Kind == protocol.KindCommand }) {
+		if request.Environment, err = environment(anySpec(jobs, func(job *Spec) bool { return !job.CleanEnv })); err != nil {
+			return 0, err
+		}
+	}
+	again := request.WaitForRoom > 0 && !shortenWait(ctx, request)
 	var firstSent time.Time
 	r := c.resend(ctx, c.options.ResendFor, func(l *link) result {
 		if firstSent.IsZero() {
@@ -115,26 +138,40 @@ func (c *Client) offer(ctx context.Context, request *protocol.Submit) ([]Answer,
 		} else {
 			request.ResentAfter = time.Since(firstSent)
 		}
-		return l.roundTrip(ctx, request, &reply)
+		return l.roundTrip(ctx, request, reply)
 	})
 	if err := r.explain(true); err != nil {
-		return nil, err
+		return 0, err
 	}
-	if len(reply.Jobs) != len(request.Jobs) {
-		return nil, protocol.Errorf(ErrOutcomeUnknown, "the service gave %d answers for %d jobs", len(reply.Jobs), len(request.Jobs))
+	if len(reply.Jobs) != len(jobs) { // otherwise they were decoded in place
+		return 0, protocol.Errorf(ErrOutcomeUnknown, "the service gave %d answers for %d jobs", len(reply.Jobs), len(jobs))
 	}
-	if full := slices.IndexFunc(reply.Jobs, func(a Answer) bool { return a.Err != nil && a.Err.Code == ErrFull }); again && full >= 0 {
-		_ = c.sleep(ctx, 20*time.Millisecond) // in case the service could not hold the request; the next try sees ctx
-		return reply.Jobs[:full], nil
+	for i := 0; again && i < len(answers); i++ {
+		if answers[i].Err != nil && answers[i].Err.Code == ErrFull {
+			_ = c.sleep(ctx, 20*time.Millisecond) // in case the service could not hold the request; the next try sees ctx
+			return i, nil
+		}
 	}
-	return reply.Jobs, nil
+	return len(jobs), nil
 }
 
-// fitting returns how many of jobs go in the next request: at least one.
+// shortenWait ends the last wait for room early enough to hear a definite "full", rather than
+// leave the outcome unknown. It reports whether this wait is that one.
+func shortenWait(ctx context.Context, request *protocol.Submit) bool {
+	deadline, ok := ctx.Deadline()
+	left := time.Until(deadline)
+	if !ok || left >= 2*request.WaitForRoom {
+		return false
+	}
+	request.WaitForRoom = max(left-min(left/4, 250*time.Millisecond), 1)
+	return true
+}
+
+// fitting returns how many of jobs, at least the first, go in the next request.
 func fitting(jobs []Spec) int {
-	size := 0
-	for i := range jobs {
-		if size += jobs[i].Size(); i == protocol.MaxBatch || i > 0 && size > frameBudget {
+	size := jobs[0].Size()
+	for i := 1; i < len(jobs); i++ {
+		if size += jobs[i].Size(); i == protocol.MaxBatch || size > frameBudget || jobs[i].CheckSize() != nil {
 			return i
 		}
 	}

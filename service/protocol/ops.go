@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/stint/stint/projection/codec"
 )
@@ -44,7 +45,7 @@ type Request interface {
 }
 
 var requests = map[Op]func() Request{
-	OpSubmit:         func() Request { return new(Submit) },
+	OpSubmit:         func() Request { return submits.Get().(Request) },
 	OpShow:           func() Request { return new(Show) },
 	OpList:           func() Request { return new(List) },
 	OpResult:         func() Request { return new(GetResult) },
@@ -55,7 +56,7 @@ var requests = map[Op]func() Request{
 	OpReadOutput:     func() Request { return new(ReadOutput) },
 	OpEvents:         func() Request { return new(ReadEvents) },
 	OpAttach:         func() Request { return new(Attach) },
-	OpWork:           func() Request { return new(Work) },
+	OpWork:           func() Request { return works.Get().(Request) },
 	OpHeartbeat:      func() Request { return new(Heartbeat) },
 	OpWriteOutput:    func() Request { return new(WriteOutput) },
 	OpSetProgress:    func() Request { return new(SetProgress) },
@@ -66,6 +67,22 @@ var requests = map[Op]func() Request{
 	OpAddSchedule:    func() Request { return new(AddSchedule) },
 	OpChangeSchedule: func() Request { return new(ChangeSchedule) },
 	OpListSchedules:  func() Request { return new(ListSchedules) },
+}
+
+// The two requests that come in their thousands are reused.
+var (
+	submits = sync.Pool{New: func() any { return new(Submit) }}
+	works   = sync.Pool{New: func() any { return new(Work) }}
+)
+
+// Recycle takes back a request from DecodeRequest. Of a Submit or a Work, no list may be used afterwards.
+func Recycle(request Request) {
+	switch request.(type) {
+	case *Submit:
+		submits.Put(request)
+	case *Work:
+		works.Put(request)
+	}
 }
 
 // Known reports whether this build has the request kind.

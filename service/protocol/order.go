@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,12 +11,10 @@ import (
 func ParentsFirst(jobs []Spec) (order []int, cycles map[int]*Error) {
 	order = make([]int, 0, len(jobs))
 	byKey := map[string]int{}
-	if slices.ContainsFunc(jobs, func(job Spec) bool { return len(job.AfterKeys) > 0 }) {
-		for i, job := range slices.Backward(jobs) {
-			byKey[job.Key] = i
-		}
-		delete(byKey, "")
+	for i := len(jobs) - 1; i >= 0; i-- { // the first job with a key is the one that gets it
+		byKey[jobs[i].Key] = i
 	}
+	delete(byKey, "")
 	const unseen, placed = 0, -1
 	depth := make([]int, len(jobs)) // for a job on the path, its place there, from 1
 	var path []visit

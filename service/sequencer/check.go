@@ -73,13 +73,21 @@ func checkText(what, text string, most int) *protocol.Error {
 	return nil
 }
 
-// checkSpec expects the queue's default to be filled in.
-func checkSpec(spec *protocol.Spec) *protocol.Error {
+func checkKey(key string) *protocol.Error {
 	switch {
-	case strings.IndexByte(spec.Key, 0) >= 0:
+	case key == "":
+		return invalid("a job needs a key, so that it can be sent again safely")
+	case strings.IndexByte(key, 0) >= 0:
 		return invalid("the key has a NUL byte")
-	case strings.HasPrefix(spec.Key, projection.ServiceKeyPrefix):
+	case strings.HasPrefix(key, projection.ServiceKeyPrefix):
 		return invalid("keys that begin with %q are the service's own", projection.ServiceKeyPrefix)
+	}
+	return nil
+}
+
+// checkPolicy expects the queue's default to be filled in.
+func checkPolicy(spec *protocol.Spec) *protocol.Error {
+	switch {
 	case spec.GroupLimit != 0 && spec.Group == "":
 		return invalid("a group limit needs a group")
 	case spec.MaxMemory != 0 && spec.Kind != protocol.KindCommand:
@@ -88,7 +96,7 @@ func checkSpec(spec *protocol.Spec) *protocol.Error {
 		return invalid("the longest retry delay, %s, is less than the first, %s", spec.RetryMax, spec.RetryDelay)
 	}
 	return cmp.Or(
-		spec.CheckSize(), checkName("kind", spec.Kind), checkName("queue", spec.Queue),
+		checkName("kind", spec.Kind), checkName("queue", spec.Queue),
 		checkRange("priority", spec.Priority, math.MinInt16, math.MaxInt16),
 		checkRange("attempts", spec.Attempts, 0, protocol.MaxAttempts),
 		checkRange("the group limit", spec.GroupLimit, 0, math.MaxInt32),

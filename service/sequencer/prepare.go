@@ -1,7 +1,10 @@
 package sequencer
 
 import (
+	"bytes"
 	"cmp"
+	"math/bits"
+	"slices"
 	"strings"
 	"sync"
 
@@ -12,66 +15,83 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// printer makes fingerprints of requests as they were written.
-type printer struct {
+// checker does the checking and hashing of jobs, outside the lock. Jobs tend to come
+// with the policy of the one before, so it remembers what it made of the last.
+type checker struct {
 	coder codec.Coder
-	buf   []byte
-	spec  protocol.Spec
+	// written is a Spec as it was written, less its key and payload. policy is the last one that was valid.
+	written, policy []byte
+	policyHash      uint64
+	class           projection.Class
+	kind            kinds.Kind
+	// jobs is lent to one submission at a time.
+	jobs []projection.Submission
 }
 
-var printers = sync.Pool{New: func() any { return new(printer) }}
+var checkers = sync.Pool{New: func() any { return new(checker) }}
 
-func (p *printer) of(message protocol.Message, payload []byte) uint64 {
-	p.buf = p.coder.Encode(p.buf[:0], message)
-	return xxh3.HashSeed(p.buf, xxh3.Hash(payload))
-}
-
-func (p *printer) ofSpec(spec *protocol.Spec) uint64 {
-	p.spec = *spec
-	p.spec.Key, p.spec.LibraryKey, p.spec.Payload = "", false, nil
-	return p.of(&p.spec, spec.Payload)
-}
-
-// checkJob checks all that can be known of a job without the state, and returns its class.
-func (s *Sequencer) checkJob(owner string, spec *protocol.Spec) (projection.Class, *protocol.Error) {
+// checkPolicy leaves the spec's class, but for its owner, in k.class.
+func (k *checker) checkPolicy(spec *protocol.Spec) *protocol.Error {
 	spec.Queue = cmp.Or(spec.Queue, protocol.DefaultQueue)
-	refusal := checkSpec(spec)
-	kind, builtIn := kinds.Lookup(spec.Kind)
-	if refusal == nil && builtIn {
-		refusal = kind.Check(spec.Payload)
+	key, libraryKey, payload := spec.Key, spec.LibraryKey, spec.Payload
+	spec.Key, spec.LibraryKey, spec.Payload = "", false, nil
+	k.written = k.coder.Encode(k.written[:0], spec)
+	spec.Key, spec.LibraryKey, spec.Payload = key, libraryKey, payload
+	if bytes.Equal(k.written, k.policy) {
+		return nil
+	}
+	if refusal := checkPolicy(spec); refusal != nil {
+		return refusal
+	}
+	k.written, k.policy, k.policyHash = k.policy, k.written, xxh3.Hash(k.written)
+	k.kind, _ = kinds.Lookup(spec.Kind)
+	k.class = projection.Class{
+		Queue: spec.Queue, Kind: spec.Kind, Attempts: uint16(spec.Attempts), Priority: int16(spec.Priority),
+		Idempotent: spec.Idempotent || k.kind.Idempotent, RetryDelay: spec.RetryDelay, RetryMax: spec.RetryMax, Timeout: spec.Timeout,
+		Group: spec.Group, GroupLimit: uint32(spec.GroupLimit), MaxMemory: spec.MaxMemory,
+	}
+	return nil
+}
+
+// checkJob checks all that can be known of a job without the state, and leaves its class in k.class.
+func (s *Sequencer) checkJob(k *checker, owner string, spec *protocol.Spec) *protocol.Error {
+	refusal := spec.CheckSize()
+	if refusal == nil {
+		refusal = k.checkPolicy(spec)
+	}
+	if refusal == nil && k.kind.Check != nil {
+		refusal = k.kind.Check(spec.Payload)
 	}
 	if refusal == nil && spec.Kind == protocol.KindCommand && s.options.CheckCommand != nil {
 		refusal = s.options.CheckCommand(owner, spec)
 	}
-	return projection.Class{
-		Owner: owner, Queue: spec.Queue, Kind: spec.Kind, Attempts: uint16(spec.Attempts), Priority: int16(spec.Priority),
-		Idempotent: spec.Idempotent || kind.Idempotent, RetryDelay: spec.RetryDelay, RetryMax: spec.RetryMax, Timeout: spec.Timeout,
-		Group: spec.Group, GroupLimit: uint32(spec.GroupLimit), MaxMemory: spec.MaxMemory,
-	}, refusal
+	k.class.Owner = owner
+	return refusal
 }
 
-// prepare does the checking and hashing of a submit, outside the lock.
-func (s *Sequencer) prepare(call Call, request *protocol.Submit) *submission {
-	b := &submission{request: request, prints: make([]prepared, len(request.Jobs))}
+// prepare checks and fingerprints a submit. The submission borrows from k and from request.
+func (s *Sequencer) prepare(k *checker, call Call, request *protocol.Submit) *submission {
+	k.jobs = slices.Grow(k.jobs[:0], len(request.Jobs))[:len(request.Jobs)]
+	b := &submission{request: request, jobs: k.jobs}
 	b.call, b.at, b.answers.Jobs = call, -1, make([]protocol.Answer, len(request.Jobs))
-	p, _ := printers.Get().(*printer)
-	defer printers.Put(p)
-	owner := call.Peer.Identity
-	environmentRefusal := checkEnvironment(request.Environment)
+	owner, environmentRefusal := call.Peer.Identity, checkEnvironment(request.Environment)
 	for i := range request.Jobs {
-		spec, ready := &request.Jobs[i], &b.prints[i]
-		var refusal *protocol.Error
-		switch ready.class, refusal = s.checkJob(owner, spec); {
-		case refusal != nil:
-		case spec.Key == "":
-			refusal = invalid("a job needs a key, so that it can be sent again safely")
-		case spec.Kind == protocol.KindCommand:
+		spec, job := &request.Jobs[i], &b.jobs[i]
+		refusal := s.checkJob(k, owner, spec)
+		if refusal == nil {
+			refusal = checkKey(spec.Key)
+		}
+		if refusal == nil && spec.Kind == protocol.KindCommand {
 			refusal = environmentRefusal
 		}
-		if b.answers.Jobs[i].Err = refusal; refusal == nil {
-			ready.key, ready.print = projection.HashKey(owner, spec.Key), p.ofSpec(spec)
-			b.bytes += spec.Size()
+		if *job = (projection.Submission{}); refusal != nil {
+			b.answers.Jobs[i].Err = refusal
+			continue
 		}
+		job.Class, job.Key, job.LibraryKey, job.Payload, job.Label = k.class, spec.Key, spec.LibraryKey, spec.Payload, spec.Label
+		job.KeyHash, job.Print = projection.HashKey(owner, spec.Key), k.policyHash^bits.RotateLeft64(xxh3.Hash(spec.Payload), 1)
+		job.Admin, job.Delay, job.Within, job.After, job.AfterKeys = call.Peer.Admin, spec.Delay, spec.Deadline, spec.After, spec.AfterKeys
+		b.bytes += spec.Size()
 	}
 	if request.Environment != nil {
 		b.environment = environmentKey{owner: owner, umask: request.Environment.Umask, vars: xxh3.HashString128(strings.Join(request.Environment.Vars, "\x00"))}
@@ -79,11 +99,15 @@ func (s *Sequencer) prepare(call Call, request *protocol.Submit) *submission {
 	return b
 }
 
-// prepared is what prepare worked out for one job.
-type prepared struct {
-	class projection.Class
-	key   projection.KeyHash
-	print uint64
+// own copies what the unsettled part of a submission borrows, so that it can wait.
+func (b *submission) own() {
+	request := *b.request
+	request.Jobs, b.jobs, b.request = slices.Clone(request.Jobs), slices.Clone(b.jobs), &request
+	for i := b.next; i < len(b.jobs); i++ {
+		job := &b.jobs[i]
+		job.Payload, job.After, job.AfterKeys = bytes.Clone(job.Payload), slices.Clone(job.After), slices.Clone(job.AfterKeys)
+		request.Jobs[i].Payload = nil
+	}
 }
 
 func checkEnvironment(environment *protocol.Environment) *protocol.Error {

@@ -9,6 +9,7 @@ import (
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/query"
 	"github.com/stint/stint/service/ticks"
+	"github.com/zeebo/xxh3"
 )
 
 const (
@@ -76,15 +77,15 @@ func checkSchedule(r *protocol.AddSchedule) *protocol.Error {
 // AddSchedule adds a schedule, and returns a durable state that has it.
 func (s *Sequencer) AddSchedule(actor projection.Actor, r *protocol.AddSchedule) (state *projection.State, err error) {
 	r.Missed = cmp.Or(r.Missed, protocol.MissedOnce)
-	class, refusal := s.checkJob(actor.Identity, &r.Job)
-	if refusal = cmp.Or(checkSchedule(r), refusal); refusal != nil {
+	var k checker
+	if refusal := cmp.Or(checkSchedule(r), s.checkJob(&k, actor.Identity, &r.Job)); refusal != nil {
 		return nil, refusal
 	}
 	written := *r
 	written.Environment = nil
 	event := &projection.ScheduleAdded{Payload: r.Job.Payload, Label: r.Job.Label, Plan: projection.Plan{
 		Name: r.Name, Cron: r.Cron, Zone: r.Zone, Every: r.Every, Missed: projection.Missed(slices.Index(query.MissedNames, r.Missed)),
-		Overlap: r.Overlap, Class: class, Print: new(printer).of(&written, nil), Delay: r.Job.Delay, Deadline: r.Job.Deadline,
+		Overlap: r.Overlap, Class: k.class, Print: xxh3.Hash(k.coder.Encode(nil, &written)), Delay: r.Job.Delay, Deadline: r.Job.Deadline,
 	}}
 	if failure := s.await(func() {
 		if err = s.addSchedule(actor, r, event); err == nil {

@@ -84,8 +84,7 @@ type Sequencer struct {
 	roomWaiters map[roomLine][]*submission // first come first
 	// roomMade means that something has happened that may let a waiting submission in.
 	roomMade     bool
-	submitting   projection.Submission // reused for each job
-	reporting    projection.Ended      // likewise
+	reporting    projection.Ended // reused for each report
 	environments map[environmentKey]storedEnvironment
 	calendars    calendars
 }
@@ -221,13 +220,15 @@ func (s *Sequencer) observe(event projection.Event) {
 }
 
 // Handle decides a request. Its answer goes to the peer's Sink after a later Flush.
-// It keeps none of the request's bytes. It reports false for a request that is not the sequencer's.
+// It keeps nothing of a Submit or a Work, nor any request's bytes. It reports false for a request that is not the sequencer's.
 func (s *Sequencer) Handle(call Call, request protocol.Request) bool {
 	var work func()
 	var refusal *protocol.Error
 	switch r := request.(type) {
 	case *protocol.Submit:
-		submission := s.prepare(call, r)
+		k, _ := checkers.Get().(*checker)
+		defer checkers.Put(k)
+		submission := s.prepare(k, call, r)
 		work = func() { s.submit(submission) }
 	case *protocol.Work:
 		refusal, work = checkWork(r), func() { s.work(call, r) }

@@ -134,7 +134,7 @@ func (s *Sequencer) setInterests(worker *session, kinds, queues []string) {
 		return
 	}
 	before, used := worker.interests, s.usage[worker.Identity]
-	worker.Kinds, worker.Queues, worker.interests = kinds, queues, nil
+	worker.Kinds, worker.Queues, worker.interests = slices.Clone(kinds), slices.Clone(queues), nil
 	if len(queues) == 0 {
 		queues = []string{""}
 	}

@@ -1,7 +1,6 @@
 package sequencer
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"time"
@@ -20,7 +19,7 @@ const diskRecheck = time.Second
 type submission struct {
 	parked
 	request     *protocol.Submit
-	prints      []prepared
+	jobs        []projection.Submission // one for each of the request's
 	bytes       int
 	environment environmentKey
 	answers     protocol.Answers
@@ -34,9 +33,7 @@ func (s *Sequencer) submit(b *submission) {
 		s.answer(b.call, &b.answers)
 		return
 	}
-	for i := b.next; i < len(b.request.Jobs); i++ { // the connection's buffer is about to be reused
-		b.request.Jobs[i].Payload = bytes.Clone(b.request.Jobs[i].Payload)
-	}
+	b.own()
 	s.awaitRoom(b, b.request.WaitForRoom)
 }
 
@@ -57,15 +54,8 @@ func (s *Sequencer) admit(b *submission) bool {
 }
 
 func (s *Sequencer) admitNext(b *submission, barred *protocol.Error) protocol.Answer {
-	spec, ready := &b.request.Jobs[b.next], &b.prints[b.next]
-	request := &s.submitting
-	*request = projection.Submission{
-		Submitted: projection.Submitted{
-			Class: ready.class, Key: spec.Key, KeyHash: ready.key, Print: ready.print, Payload: spec.Payload, LibraryKey: spec.LibraryKey,
-			Label: spec.Label, Ready: s.instant(spec.NotBefore), Deadline: s.instant(spec.DeadlineAt), After: spec.After,
-		},
-		Admin: b.call.Peer.Admin, Delay: spec.Delay, Within: spec.Deadline, AfterKeys: spec.AfterKeys,
-	}
+	spec, request := &b.request.Jobs[b.next], &b.jobs[b.next]
+	request.Ready, request.Deadline = s.instant(spec.NotBefore), s.instant(spec.DeadlineAt)
 	if spec.LibraryKey && b.request.ResentAfter > 0 && b.request.ResentAfter >= s.options.Limits.KeepLibraryKeys {
 		barred = &protocol.Error{Code: protocol.OutcomeUnknown, Key: spec.Key, Message: "the first try is so long ago that its job may have finished and been forgotten"}
 	}

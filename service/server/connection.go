@@ -83,6 +83,7 @@ func (c *connection) handle(header protocol.Header, body []byte) error {
 		return nil
 	}
 	c.route(sequencer.Call{Peer: c.peer, Op: header.Op, ID: header.ID}, request)
+	protocol.Recycle(request)
 	return nil
 }
 
