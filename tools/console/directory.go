@@ -28,6 +28,8 @@ type directory struct {
 	archive *store.Archive
 	history *history
 	stop    context.CancelFunc
+	// asks carries requests to record for the latest state.
+	asks chan chan<- *projection.State
 
 	folding chan struct{} // a lock on states, which a request that was given up need not wait for
 	states  []folded      // the newest last
@@ -48,7 +50,10 @@ func openDirectory(path string) (*directory, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &directory{path: path, opened: time.Now(), archive: archive, history: newHistory(), folding: make(chan struct{}, 1)}, nil
+	return &directory{
+		path: path, opened: time.Now(), archive: archive, history: newHistory(),
+		asks: make(chan chan<- *projection.State), folding: make(chan struct{}, 1),
+	}, nil
 }
 
 func (d *directory) spoiled() bool {

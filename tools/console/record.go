@@ -16,16 +16,20 @@ import (
 // readEvery is the pause between looks at the log, once all of it has been read.
 const readEvery = 500 * time.Millisecond
 
-func pause(ctx context.Context) {
+// pause ends early if someone asks for the latest state, and returns where to send it.
+func pause(ctx context.Context, asks <-chan chan<- *projection.State) (asker chan<- *projection.State) {
 	select {
+	case asker = <-asks:
 	case <-ctx.Done():
 	case <-time.After(readEvery):
 	}
+	return asker
 }
 
 // record folds the directory's log into its history, from the earliest state that is kept, until ctx ends.
 func (d *directory) record(ctx context.Context) {
 	state := projection.New()
+	var asker chan<- *projection.State
 	for ctx.Err() == nil {
 		unread := d.archive.Refresh()
 		err := d.archive.Fold(state, func(event projection.Event) bool {
@@ -36,7 +40,10 @@ func (d *directory) record(ctx context.Context) {
 			d.history.caughtUp(cmp.Or(err, unread))
 		}
 		if err == nil {
-			pause(ctx)
+			if asker != nil {
+				asker <- state.Freeze()
+			}
+			asker = pause(ctx, d.asks)
 		} else if state = d.snapshotAfter(state.Seq); state == nil {
 			d.history.caughtUp(err)
 			return
@@ -81,7 +88,7 @@ func (d *directory) recordEvent(state *projection.State, event projection.Event)
 // follow fills a history from the events that the service shows its caller, until ctx ends.
 func follow(ctx context.Context, service *client.Client, h *history) {
 	ready := map[uint64]time.Time{} // of the waiting jobs
-	for next := uint64(1); ctx.Err() == nil; pause(ctx) {
+	for next := uint64(1); ctx.Err() == nil; pause(ctx, nil) {
 		status, err := service.Status(ctx)
 		for next = max(next, status.FirstSeq); err == nil && next <= status.Seq; {
 			var stretch protocol.Events

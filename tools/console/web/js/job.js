@@ -3,11 +3,11 @@ import { actions } from './actions.js';
 import { get } from './api.js';
 import { attempts } from './attempts.js';
 import { h } from './dom.js';
-import { bytes, count, dateTime, sentence, setting } from './format.js';
+import { bytes, count, dateTime, setting } from './format.js';
 import { followOutput, outputPanel } from './output.js';
-import { badge, filterLink, jobLink, jobState, panel, progress } from './parts.js';
+import { badge, cancelRequest, filterLink, jobLink, panel, progress } from './parts.js';
 import { href } from './route.js';
-import { story } from './story.js';
+import { advice, story } from './story.js';
 
 export const job = {
   tab: 'Jobs',
@@ -20,20 +20,22 @@ export const job = {
     return h('article.job', { 'data-key': `job ${job.id}` },
       h('div.heading',
         h('h1', h('a.quiet', { href: href('jobs') }, 'Jobs'), h('span.slash', '/'), `#${job.id}`),
-        h('span.standing', { role: 'status' }, jobState(job)), actions(job, shown)),
+        h('span.standing', { role: 'status' }, badge(job.state), cancelRequest(job)), actions(job, shown)),
       h('div.panel.summary', { class: job.state },
         h('pre', job.command || job.kind),
-        job.reason && h('p', sentence(job.reason)),
+        h('p', data.story.summary),
         job.progress && h('p', progress(job.progress))),
       h('div.columns',
         h('div.stack',
+          job.history && panel('Attempts', null, attempts(job, frame.time)),
           story(data.story, frame),
-          job.history && panel('Attempts', h('span.dim', `at most ${count(job.attempts)} may count`), attempts(job, frame.time)),
           data.result !== undefined && panel('Result', h('span.dim', bytes(job.result_bytes)), h('pre.stream', { tabindex: 0 }, data.result)),
           job.attempt > 0 && outputPanel(shown)),
-        panel('Facts', null, h('dl.facts', facts(data).filter(([, value]) => value).map(([name, value]) => h('div', { 'data-key': name }, h('dt', name), h('dd', value)))))));
+        h('div.stack', panel('Facts', null, h('dl.facts', facts(data).map(fact))), !frame.past && advice(data.story))));
   },
 };
+
+const fact = ([name, value]) => Boolean(value) && h('div', { 'data-key': name }, h('dt', name), h('dd', value));
 
 function parents({ job, parents: states }) {
   return job.after && [
@@ -70,6 +72,7 @@ function facts(data) {
     ['Exit code', job.exit_code?.toString()],
     ['Timeout', job.timeout && setting(job.timeout)],
     ['Priority', job.priority],
+    ['Attempts', `at most ${count(job.attempts)}`],
     ['Idempotent', job.idempotent ? 'yes' : 'no'],
     ['Memory', job.max_memory && `at most ${bytes(job.max_memory)}`],
     ['Payload', !job.command && bytes(job.payload_bytes)],

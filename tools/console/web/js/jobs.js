@@ -2,7 +2,7 @@
 import { get } from './api.js';
 import { $, h } from './dom.js';
 import { count, dateTime, duration, ms, relative, short, states } from './format.js';
-import { clipped, empty, filterLink, jobLink, jobState, progress, segments, table } from './parts.js';
+import { badge, cancelRequest, clipped, empty, filterLink, jobLink, progress, segments, table } from './parts.js';
 import { problem } from './problem.js';
 import { adjust, here, href } from './route.js';
 
@@ -10,15 +10,23 @@ const fields = ['queue', 'label', 'kind', 'group', 'owner'];
 
 // Rows stay where they are while the keyboard is among them.
 const heldAt = () => $('table.jobs:has(:focus-visible) tbody tr')?.dataset.key;
+let loadedAddress;
+
+function load({ params }) {
+  const same = loadedAddress === location.hash;
+  loadedAddress = location.hash;
+  return get('jobs', { ...params, from: params.from ?? (same && heldAt()) });
+}
 
 export const jobs = {
   tab: 'Jobs',
   title: () => 'Jobs',
-  load: ({ params }) => get('jobs', { ...params, from: params.from ?? heldAt() }),
+  load,
   failed: (failure, shown) => [shown.frame && !shown.frame.problem && filters(shown), problem(failure, shown)],
   draw(shown) {
     const { data, frame, params } = shown;
-    const headings = ['Job', 'State', ['Queue', 'wide'], 'Command or kind', ['Detail', 'wide'], ['Attempt', 'num wide'], ['Submitted', 'num wide'], ['Ran', 'num wide']];
+    const headings = [['Job', 'small'], ['State', 'medium'], ['Queue', 'medium wide'], 'Command or kind', ['Detail', 'large wide'],
+      ['Attempt', 'small num wide'], ['Submitted', 'medium num wide'], ['Ran', 'small num wide']];
     return [
       filters(shown),
       h('section.panel', { 'data-key': 'list' }, data.jobs.length ? [table('jobs', headings, data.jobs.map((job) => row(job, frame.time))), pager(shown)] : nothing(params)),
@@ -52,13 +60,15 @@ function ran(job, now) {
 
 function row(job, now) {
   const tags = [
+    cancelRequest(job),
     job.group && h('a.tag', { href: href('jobs', { group: job.group }), class: job.state === 'unknown' && 'request' }, `${job.state === 'unknown' ? 'holds ' : ''}group ${job.group}`),
     job.label && h('a.tag', { href: href('jobs', { label: job.label }) }, job.label),
+    job.after && h('span.tag', 'after ', job.after.slice(0, 2).map((id) => [jobLink(id), ' ']), job.parents > 2 && `and ${count(job.parents - 2)} more`),
     job.schedule && h('a.tag', { href: href('schedules') }, `schedule ${job.schedule}`),
   ];
   return h('tr', { 'data-key': job.id, class: job.state },
     h('td', jobLink(job.id, { class: 'lead' })),
-    h('td.tags', jobState(job)),
+    h('td', badge(job.state)),
     h('td.clip.name.wide', filterLink({ queue: job.queue }, job.queue)),
     clipped('.mono', job.command || job.kind),
     job.progress ? h('td.clip.wide', tags, progress(job.progress)) : clipped('.dim.wide', job.reason, tags),

@@ -3,10 +3,11 @@ import { get } from './api.js';
 import { area, charts, meanWait, plot, rate } from './chart.js';
 import { h } from './dom.js';
 import { count, duration, ms, plural, setting, states, sum } from './format.js';
-import { clipped, empty, filterLink, jobLink, number, panel, progress, segments, table } from './parts.js';
+import { cancelRequest, empty, filterLink, jobLink, number, panel, progress, segments, table } from './parts.js';
 import { here, href } from './route.js';
 
 const spans = [['5m', 300], ['1h', 3600], ['24h', 86400], ['All', 2 ** 31 - 1]];
+const periods = { '1s': 'second', '1m0s': 'minute', '1h0m0s': 'hour' };
 
 export const overview = {
   tab: 'Queues',
@@ -36,7 +37,7 @@ function limits(queue) {
   return [
     queue.paused && h('span.tag.request', 'paused'),
     queue.capacity > 0 && depth >= queue.capacity && h('span.tag.request', 'full'),
-    queue.rate && h('span.tag', `${count(queue.rate)} per ${setting(queue.rate_per).replace(/^1(?=[smh]$)/, '')}`),
+    queue.rate && h('span.tag', `${count(queue.rate)} per ${periods[queue.rate_per] ?? setting(queue.rate_per)}`),
     queue.concurrency > 0 && h('span.tag', `${count(queue.concurrency)} at a time`),
     queue.no_runner && h('span.tag', 'workers only'),
   ];
@@ -62,7 +63,7 @@ function some(title, state, data, queue, cells) {
   const jobs = data[state] ?? [];
   return panel(title, total > 0 && filterLink({ state, queue }, total > jobs.length ? `All ${count(total)}` : 'As a list'),
     total ? h('table.brief', h('tbody', jobs.map((job) => h('tr', { 'data-key': job.id },
-      h('td.ids', jobLink(job.id, { class: 'lead' })), clipped('.mono', job.command || job.label || job.kind), cells(job)))))
+      h('td.ids', jobLink(job.id, { class: 'lead' })), h('td.clip.what', h('span.mono', job.command || job.kind), ' ', job.label && h('span.dim', job.label)), cells(job)))))
       : h('p.note', `No job is ${state}.`));
 }
 
@@ -72,6 +73,6 @@ const unknown = (data, frame, queue) => data.jobs.unknown > 0 && some('Unknown',
 ]);
 
 const running = (data, frame, queue) => some('Running', 'running', data, queue, (job) => [
-  h('td.clip', job.cancel_requested ? h('span.tag.request', 'cancel requested') : job.progress ? progress(job.progress) : h('span.dim', job.queue)),
+  h('td.clip', cancelRequest(job), job.progress ? progress(job.progress) : h('span.dim', job.queue)),
   h('td.num.age', duration(ms(frame.time) - ms(job.started_at))),
 ]);

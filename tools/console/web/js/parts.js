@@ -6,7 +6,7 @@ import { href } from './route.js';
 export const badge = (state) => h('span.state', { class: state }, state);
 
 // A cancel is only a request until the job is final.
-export const jobState = (job) => [badge(job.state), job.cancel_requested && !isFinal(job.state) && h('span.tag.request', 'cancel requested')];
+export const cancelRequest = (job) => job.cancel_requested && !isFinal(job.state) && h('span.tag.request', 'cancel requested');
 
 export const jobLink = (id, more = {}) => h('a.id', { href: href(`jobs/${id}`), ...more }, `#${id}`);
 

@@ -76,7 +76,7 @@ function track(frame) {
   return h('div.track', { 'data-key': 'track' },
     h('svg.pins', (marks ?? []).map(pin)),
     h('svg.activity', { viewBox: `0 0 ${activity.length} 100`, preserveAspectRatio: 'none', 'aria-hidden': 'true' },
-      h('path', { d: bars(activity.map(Math.sqrt), Math.sqrt(Math.max(...activity, 1)), { gap: 0 }) })),
+      h('path', { d: bars(activity, Math.max(...activity, 1), { gap: 0 }) })),
     h('input', { id: 'slider', type: 'range', min: 0, max: positions, value, oninput, 'data-shortcut': 't', 'aria-label': 'Time', 'aria-valuetext': frame.past ? stamp(frame.time) : 'now' }),
     h('div.ends', h('span', clock(first.time, last.time)), h('span.event', eventText(frame)), h('span', frame.service ? 'now' : clock(last.time, last.time))));
 }
