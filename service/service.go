@@ -7,8 +7,12 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
+	"github.com/stint/stint/eventlog"
 	"github.com/stint/stint/eventlog/crashpoint"
+	"github.com/stint/stint/service/httpapi"
+	"github.com/stint/stint/service/metrics"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/query"
 	"github.com/stint/stint/service/sequencer"
@@ -30,7 +34,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	// The store's lock is held from here on, so any socket in the way is no longer in use by this directory.
-	listener, err := listen(config.Socket, config.Shared)
+	listeners, err := listenAll(&config)
 	if err != nil {
 		return errors.Join(err, storage.Close())
 	}
@@ -38,7 +42,9 @@ func Run(ctx context.Context, config Config) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	own, disk, runners := protocol.UserIdentity(os.Geteuid()), newDiskGuard(&config), newRunners(&config)
-	writer := sequencer.New(state, storeLog{storage}, sequencer.Options{
+	counts, status := metrics.New(), config.status()
+	status.HTTPSocket = listeners.http.path
+	writer := sequencer.New(state, storeLog{storage, counts}, sequencer.Options{
 		Limits: config.Limits, Lease: config.Lease, Slots: config.Slots, MaxOutput: config.MaxOutput, Identity: own, Logger: config.Logger,
 		IsAdmin:      func(identity string) bool { return server.IsAdmin(identity, own) },
 		CheckCommand: runners.checkCommand, CheckDisk: disk.check, NeedRunner: runners.need,
@@ -46,13 +52,15 @@ func Run(ctx context.Context, config Config) error {
 	front := server.New(server.Options{
 		Sequencer: writer, Store: storage, Logger: config.Logger, Identity: own, Shared: config.Shared,
 		MaxConnections: connectionBound(config.MaxConnections), MaxUserConnections: config.MaxUserConnections,
-		MaxOutput: config.MaxOutput, CheckDisk: disk.check, Status: config.status(), Stop: stop,
+		MaxOutput: config.MaxOutput, CheckDisk: disk.check, Status: status, Metrics: counts, Stop: stop,
 	})
+	web := httpapi.New(front, counts, config.Logger)
 
 	var background sync.WaitGroup
 	maintaining, endMaintenance := context.WithCancel(context.Background())
 	if err = writer.Start(Build(), os.Getpid(), config.Paused); err == nil {
-		background.Go(func() { front.ServeUnix(listener.UnixListener) })
+		background.Go(func() { front.ServeUnix(listeners.frames.UnixListener) })
+		background.Go(func() { web.Serve(listeners.http.UnixListener) })
 		background.Go(func() { storage.Maintain(maintaining, writer.Freeze) })
 		config.Logger.Info().Str("dir", config.Dir).Str("socket", config.Socket).Str("build", Build()).Int("pid", os.Getpid()).Msg("serving")
 		if config.Ready != nil {
@@ -62,7 +70,8 @@ func Run(ctx context.Context, config Config) error {
 	}
 
 	runners.close()
-	listener.close()
+	listeners.close()
+	background.Go(web.Close)
 	front.Close()
 	endMaintenance()
 	background.Wait()
@@ -119,6 +128,16 @@ func (c *Config) status() protocol.Status {
 }
 
 // storeLog is the store as the sequencer sees it.
-type storeLog struct{ *store.Store }
+type storeLog struct {
+	*store.Store
+	counts *metrics.Registry
+}
+
+func (l storeLog) Commit(batch *eventlog.Batch) error {
+	events, bytes, began := batch.Len(), batch.Size(), time.Now()
+	err := l.Store.Commit(batch)
+	l.counts.Committed(events, bytes, time.Since(began))
+	return err
+}
 
 func (l storeLog) Bodies() query.Bodies { return l.Cursor() }

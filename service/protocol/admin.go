@@ -39,6 +39,8 @@ type Status struct {
 	Settings      []Setting `json:"settings"`
 	// HeldGroups lists some unknown jobs that keep a place in their group.
 	HeldGroups []HeldGroup `json:"held_groups,omitempty"`
+	// HTTPSocket is the socket on which HTTP is served.
+	HTTPSocket string `json:"http_socket"`
 }
 
 // Fields implements Message.
@@ -62,6 +64,7 @@ func (m *Status) Fields(c *codec.Coder) {
 	codec.Int(c, &m.FreeBytes)
 	codec.List(c, &m.Settings, codec.MaxElements, codec.Struct)
 	codec.List(c, &m.HeldGroups, codec.MaxElements, codec.Struct)
+	codec.String(c, &m.HTTPSocket)
 }
 
 // Setting is one of the service's settings, under its flag's name.

@@ -28,6 +28,9 @@ const (
 	Damaged        Code = "damaged"
 )
 
+// Codes lists the error names.
+var Codes = []Code{Invalid, TooLarge, Conflict, Full, NotFound, Forbidden, Stale, WrongState, Stopping, Unavailable, OutcomeUnknown, Unsupported, Damaged}
+
 func (c Code) Error() string { return string(c) }
 
 // Error is a named refusal or failure.

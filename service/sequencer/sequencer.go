@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stint/stint/eventlog"
 	"github.com/stint/stint/projection"
+	"github.com/stint/stint/service/metrics"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/query"
 )
@@ -87,6 +88,9 @@ type Sequencer struct {
 	reporting    projection.Ended // reused for each report
 	environments map[environmentKey]storedEnvironment
 	calendars    calendars
+
+	// Outcomes may be read only inside Inspect.
+	Outcomes metrics.Owners
 }
 
 // New takes over a recovered state. Nothing happens until Start.
@@ -202,6 +206,7 @@ func (s *Sequencer) observe(event projection.Event) {
 	switch body := event.Body.(type) {
 	case *projection.Submitted:
 		s.needRunner(body.Class.Owner, body.Class.Kind)
+		s.Outcomes.Accepted(body.Class.Owner)
 		s.note(event, body.ID, body.Class.Queue, body.Class.Kind, 0, projection.Accepted)
 	case *projection.Forgotten:
 		s.open.forgotten, s.roomMade = append(s.open.forgotten, body.ID), true
@@ -210,6 +215,7 @@ func (s *Sequencer) observe(event projection.Event) {
 	default:
 		if job, ok := s.state.Job(event.Link().ID); ok {
 			s.track(&job)
+			s.Outcomes.Changed(event, &job)
 			s.wakeWatchers(&job)
 			if job.Phase == projection.Accepted {
 				s.needRunner(job.Owner, job.Kind)

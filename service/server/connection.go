@@ -9,6 +9,7 @@ import (
 
 	"github.com/stint/stint/projection"
 	"github.com/stint/stint/projection/codec"
+	"github.com/stint/stint/service/metrics"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/sequencer"
 )
@@ -90,6 +91,7 @@ func (c *connection) handle(header protocol.Header, body []byte) error {
 // Send implements sequencer.Sink.
 func (c *connection) Send(op protocol.Op, id uint64, answer protocol.Message) {
 	defer c.unanswered.Done()
+	c.server.options.Metrics.Answered(c.peer.Identity, metrics.Frames, answer)
 	if _, failed := answer.(*protocol.Error); failed {
 		op = protocol.OpError
 	}

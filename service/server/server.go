@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/stint/stint/projection"
+	"github.com/stint/stint/service/metrics"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/sequencer"
 	"github.com/stint/stint/service/store"
@@ -23,6 +24,7 @@ type Options struct {
 	Sequencer *sequencer.Sequencer
 	Store     *store.Store
 	Logger    zerolog.Logger
+	Metrics   *metrics.Registry
 	// Identity is the service's own user's. Shared admits other local users too.
 	Identity string
 	Shared   bool
@@ -43,6 +45,7 @@ type Server struct {
 	options Options
 	// reading and writing are apart, so that long listings cannot hold up output.
 	reading, writing chan struct{}
+	summing          chan struct{}
 	closing          context.Context
 	close            context.CancelFunc
 	served           sync.WaitGroup
@@ -55,6 +58,7 @@ type Server struct {
 // New returns a server with no listener yet.
 func New(options Options) *Server {
 	s := &Server{options: options, connected: map[string]int{}, reading: make(chan struct{}, diskWorkers), writing: make(chan struct{}, diskWorkers)}
+	s.summing = make(chan struct{}, diskWorkers/2)
 	s.closing, s.close = context.WithCancel(context.Background())
 	return s
 }
@@ -121,7 +125,7 @@ func (s *Server) ServeUnix(listener *net.UnixListener) {
 		}
 		actor, pid, refusal := s.Identify(conn)
 		if refusal != nil {
-			turnAway(conn, refusal)
+			s.turnAway(conn, actor, refusal)
 			continue
 		}
 		s.Serve(conn, actor, pid)
@@ -132,7 +136,7 @@ func (s *Server) ServeUnix(listener *net.UnixListener) {
 func (s *Server) Serve(conn net.Conn, actor projection.Actor, pid int) {
 	release, refusal := s.Admit(actor)
 	if refusal != nil {
-		turnAway(conn, refusal)
+		s.turnAway(conn, actor, refusal)
 		return
 	}
 	go func() {
@@ -142,7 +146,8 @@ func (s *Server) Serve(conn net.Conn, actor projection.Actor, pid int) {
 }
 
 // turnAway says why a connection is refused. One small frame always fits a new socket's buffer.
-func turnAway(conn net.Conn, refusal *protocol.Error) {
+func (s *Server) turnAway(conn net.Conn, actor projection.Actor, refusal *protocol.Error) {
+	s.options.Metrics.Refused(actor.Identity, metrics.Frames, refusal.Code)
 	writer := protocol.NewWriter(conn)
 	_ = conn.SetWriteDeadline(time.Now().Add(farewell))
 	_ = writer.Queue(protocol.OpError, 0, refusal)
