@@ -48,7 +48,7 @@ func readConfig(named string) (*configFile, error) {
 	if err := toml.NewDecoder(transform.NewReader(source, unicode.BOMOverride(transform.Nop))).Decode(&document); err != nil {
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := syntax.Position()
-			return nil, usagef("%s, line %d: %v (text goes in quotes, as in lease = \"30s\")", file.path, line, err)
+			return nil, usagef("%s, line %d: %v (a line looks like: lease = \"30s\")", file.path, line, err)
 		}
 		return nil, usagef("%s: %v", file.path, err)
 	}

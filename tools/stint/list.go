@@ -116,7 +116,7 @@ func (a *app) printJobs(jobs []protocol.Job, now time.Time) {
 		column{title: "ID", right: true}, column{title: "STATE", state: true}, column{title: "OWNER"},
 		column{title: "QUEUE", elastic: true}, column{title: "LABEL", elastic: true},
 		column{title: "TRY", right: true}, column{title: "AGE", right: true}, column{title: "RAN", right: true},
-		column{title: "JOB", elastic: true}, column{title: "REASON", elastic: true},
+		column{title: "JOB", elastic: true}, column{title: "REASON", aside: true},
 	)
 	var owners, queues, retries bool
 	me := a.identity()

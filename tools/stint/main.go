@@ -69,6 +69,7 @@ func (a *app) rootCommand() *cobra.Command {
 		},
 	}
 	a.addFlags(root)
+	root.SetUsageFunc(printUsage)
 	root.AddGroup(
 		&cobra.Group{ID: groupJobs, Title: "Jobs:"},
 		&cobra.Group{ID: groupService, Title: "The service:"},

@@ -30,9 +30,9 @@ A queue exists from its first use. Only root and the service's user change one.`
 	},
 		queueListCommand(a),
 		queueSetCommand(a),
-		queuePauseCommand(a, "pause", "Start no more of a queue's jobs; running ones and deadlines go on"),
+		queuePauseCommand(a, "pause", "Start no more of a queue's jobs; deadlines go on"),
 		queuePauseCommand(a, "resume", "Start a paused queue's jobs again"),
-		queueGrantCommand(a, "grant", "Let a user's workers take everyone's jobs in a queue, except commands"),
+		queueGrantCommand(a, "grant", "Let a user's workers take all of a queue's jobs but commands"),
 		queueGrantCommand(a, "revoke", "Take a grant back"),
 	)
 }
@@ -107,7 +107,7 @@ func (a *app) printQueues(queues []protocol.Queue) error {
 	for _, state := range protocol.States {
 		columns = append(columns, column{title: strings.ToUpper(string(state)), right: true})
 	}
-	t := newTable(append(columns, column{title: "OLDEST", right: true}, column{title: "CAPACITY", right: true}, column{title: "SETTINGS"})...)
+	t := newTable(append(columns, column{title: "OLDEST", right: true}, column{title: "CAPACITY", right: true}, column{title: "SETTINGS", aside: true})...)
 	for _, queue := range queues {
 		row, counts := []string{queue.Name}, tallyOf(queue.Jobs)
 		for _, state := range protocol.States {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -129,7 +130,7 @@ func (a *app) exitAsJob(job protocol.Job) error {
 	if job.ExitCode != nil && *job.ExitCode != 0 && job.State.Final() {
 		code = exitCode(*job.ExitCode)
 	}
-	if job.State != protocol.Failed || job.Reason != fmt.Sprintf("exit code %d", int(code)) {
+	if job.State != protocol.Failed || !strings.HasSuffix(job.Reason, fmt.Sprintf("exit code %d", int(code))) {
 		a.notef("%s", stateSentence(job))
 	}
 	return code

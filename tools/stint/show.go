@@ -97,7 +97,7 @@ func (a *app) printJob(job protocol.Job, now time.Time) {
 
 func (a *app) printAttempts(attempts []protocol.Attempt, now time.Time) {
 	t := newTable(column{title: "ATTEMPT", right: true}, column{title: "STARTED"}, column{title: "RAN", right: true},
-		column{title: "OUTCOME", state: true}, column{title: "WORKER", elastic: true}, column{title: "REASON", elastic: true})
+		column{title: "OUTCOME", state: true}, column{title: "WORKER", elastic: true}, column{title: "REASON", aside: true})
 	for _, attempt := range attempts {
 		outcome, ended := strings.ReplaceAll(string(attempt.Outcome), "_", " "), attempt.Ended
 		if outcome == "" {

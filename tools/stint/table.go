@@ -18,6 +18,8 @@ type column struct {
 	right bool
 	// elastic lets cells be cut so that rows fit a terminal.
 	elastic bool
+	// aside, for the last column, moves its cells under their rows if those do not fit a terminal.
+	aside bool
 	// state colors cells that begin with a job's state.
 	state bool
 }
@@ -68,6 +70,9 @@ func (t *table) widths(limit int) []int {
 			total += widths[i] + len(gutter)
 		}
 	}
+	if last := len(widths) - 1; limit > 0 && total > limit && t.columns[last].aside && widths[last] > 0 {
+		total, widths[last] = total-widths[last]-len(gutter), 0
+	}
 	for ; limit > 0 && total > limit; total-- {
 		widest := -1
 		for i, c := range t.columns {
@@ -84,7 +89,8 @@ func (t *table) widths(limit int) []int {
 }
 
 func (a *app) printTable(t *table) {
-	widths, styled := t.widths(terminalWidth(os.Stdout)), colorful()
+	limit, styled := terminalWidth(os.Stdout), colorful()
+	widths := t.widths(limit)
 	titles := make([]string, len(t.columns))
 	for i, c := range t.columns {
 		titles[i] = c.title
@@ -117,6 +123,13 @@ func (a *app) printTable(t *table) {
 	}
 	for _, row := range t.rows {
 		printRow(row, false)
+		if last := len(row) - 1; widths[last] == 0 && row[last] != "" {
+			aside := cut(strings.Repeat(" ", widths[0])+gutter+"└ "+row[last], limit)
+			if styled {
+				aside = dim.paint(aside)
+			}
+			a.printf("%s\n", aside)
+		}
 	}
 }
 

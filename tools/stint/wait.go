@@ -44,7 +44,9 @@ the highest of: 1 failed or expired, 5 not found, 6 canceled, 7 unknown, and
 			maxWait = protocol.MaxDuration
 		}
 		ctx, giveUp := cmd.Context(), time.Now().Add(maxWait)
-		c, err := a.connectPatiently(ctx, nil)
+		connecting, cancel := context.WithDeadline(ctx, giveUp.Add(lastLook))
+		defer cancel()
+		c, err := a.connectPatiently(connecting, nil)
 		if err != nil {
 			return err
 		}
