@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -18,6 +19,16 @@ const jobKind = "bench"
 
 // raisedBounds are the only settings that differ from Stint's defaults.
 var raisedBounds = []string{"--capacity=1000000000", "--capacity-bytes=1TiB", "--keep-jobs=1000000000", "--keep-bytes=1TiB"}
+
+func stintVersion(ctx context.Context, b *bench) (string, error) {
+	text, err := output(command(ctx, b.root, b.stint, "version", "--json"))
+	if err != nil {
+		return "", err
+	}
+	var version struct{ Build string }
+	err = json.Unmarshal([]byte(text), &version)
+	return "build " + version.Build, err
+}
 
 // stintServer is the real binary, reached through the public client.
 type stintServer struct {

@@ -27,7 +27,7 @@ const (
 // system is a program to measure.
 type system struct {
 	name string
-	// version finds or builds the program, and returns text that has its version.
+	// version finds or builds the program, and returns its version.
 	version func(ctx context.Context, b *bench) (string, error)
 	install string
 }
@@ -35,7 +35,7 @@ type system struct {
 func (s system) String() string { return strings.ToLower(s.name) }
 
 var systems = []system{
-	{stint, func(ctx context.Context, b *bench) (string, error) { return asking(b.stint, "version")(ctx, b) }, "build ./tools/stint"},
+	{stint, stintVersion, "build ./tools/stint"},
 	{redisName, asking("redis-server", "--version"), "install conda-forge's redis-server 8.8 (`micromamba create -p DIR -c conda-forge redis-server=8.8`) and put DIR/bin on PATH"},
 	{beanstalkd, asking("beanstalkd", "-v"), "`apt install beanstalkd`"},
 	{natsName, buildNATS, "`go mod download` in tools/bench"},
@@ -52,11 +52,7 @@ func asking(program string, args ...string) func(context.Context, *bench) (strin
 			return "", err
 		}
 		out, err := output(command(ctx, b.root, program, args...))
-		first, _, _ := strings.Cut(out, "\n")
-		if number := regexp.MustCompile(`\d+\.\d+[\w.+-]*`).FindString(first); number != "" {
-			return number, err
-		}
-		return first, err
+		return regexp.MustCompile(`\d+\.\d+[\w.+-]*`).FindString(out), err
 	}
 }
 

@@ -42,6 +42,7 @@ var wideCases = []wideCase{
 	{"schedules", 1000, "schedules", schedules},
 	{"progress", 10_000, "running jobs", progress},
 	{"wait-for-room", 500, "producers", waitForRoom},
+	{"http", 500_000, "jobs", overHTTP},
 }
 
 // wideTrial is one case at one size, with a service of its own.
@@ -49,6 +50,7 @@ type wideTrial struct {
 	ctx      context.Context
 	bench    *bench
 	server   *stintServer
+	via      queue // the way in which loads reach the server
 	jobs     *ledger
 	size     int
 	readings []reading
@@ -82,7 +84,7 @@ func (b *bench) measureWide(ctx context.Context, c wideCase, dir string, size in
 		return nil, err
 	}
 	defer s.stop()
-	t := &wideTrial{ctx: ctx, bench: b, server: s, jobs: newLedger(payloadBytes, 0), size: size}
+	t := &wideTrial{ctx: ctx, bench: b, server: s, via: s, jobs: newLedger(payloadBytes, 0), size: size}
 	err = c.run(t)
 	return t.readings, err
 }
@@ -119,7 +121,7 @@ func (t *wideTrial) record(what string, r reading) {
 
 // drive runs a load that may submit up to n more jobs. It records the cost, unless what is empty.
 func (t *wideTrial) drive(what string, n int, l load) error {
-	r, err := t.bench.drive(t.ctx, t.server, t.jobs.allow(n), l)
+	r, err := t.bench.drive(t.ctx, t.via, t.jobs.allow(n), l)
 	if err == nil && what != "" {
 		t.record(what, r)
 	}

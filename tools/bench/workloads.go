@@ -67,6 +67,7 @@ func (b *bench) runPeers(ctx context.Context) report {
 	return peersReport(summarize(readings))
 }
 
+// throughput times a pattern on a new server.
 func throughput(row string, connections int, p pattern) measure {
 	return func(ctx context.Context, b *bench, system, dir string) ([]reading, error) {
 		q, err := b.startQueue(ctx, system, dir)
