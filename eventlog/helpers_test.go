@@ -2,11 +2,14 @@ package eventlog
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 // eventFor is the event that tests store under a sequence number.
@@ -66,6 +69,9 @@ func readImage(t testing.TB, dir string) image {
 		if err == nil && !d.IsDir() {
 			files[name], err = os.ReadFile(filepath.Join(dir, name))
 		}
+		if errors.Is(err, fs.ErrNotExist) { // the next seal's draft, beside an open log
+			return nil
+		}
 		return err
 	}))
 	return files
@@ -82,3 +88,16 @@ func (files image) write(t testing.TB) string {
 }
 
 func segmentName(index uint64) string { return filepath.Join(segmentDir, numberedName(index)) }
+
+var someTime = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+
+// snapshot stores a text as the state after the last event.
+func snapshot(t testing.TB, l *Log, state string) Snapshot {
+	t.Helper()
+	s, err := l.WriteSnapshot(t.Context(), l.LastSeq(), someTime, func(w io.Writer) error {
+		_, err := io.WriteString(w, state)
+		return err
+	})
+	must(t, err)
+	return s
+}

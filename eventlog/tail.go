@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 
 	"github.com/tidwall/wal"
 
@@ -13,7 +14,7 @@ import (
 
 const (
 	// wal remembers every segment that it made, so it is reopened now and then.
-	rollsPerWal = 1024
+	rollsPerWal = 256
 	// Syncing an overwrite needs no journal commit, and syncing an append does. So
 	// small commits go onto zeros that were written and synced ahead of them.
 	smallCommitBytes = 32 << 10
@@ -77,6 +78,9 @@ func (l *Log) openWal() error {
 			DirPerms:         disk.DirMode,
 			FilePerms:        disk.FileMode,
 		})
+		if disk.OutOfDescriptors(err) {
+			runtime.GC() // wal drops its first descriptor unclosed when it cannot get its second
+		}
 		return err
 	})
 }

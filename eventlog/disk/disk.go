@@ -27,7 +27,7 @@ func OutOfDescriptors(err error) bool {
 // Patiently repeats try for a few seconds while descriptors are short.
 func Patiently(try func() error) error {
 	err := try()
-	for waited := time.Duration(0); OutOfDescriptors(err) && waited < descriptorPatience; waited += time.Millisecond {
+	for began := time.Now(); OutOfDescriptors(err) && time.Since(began) < descriptorPatience; {
 		time.Sleep(time.Millisecond)
 		err = try()
 	}

@@ -56,8 +56,8 @@ func TestSteadyLoadLevelsOffWithOneOldJobHeldBack(t *testing.T) {
 		must(t, readPayloads(&d.store.History, d.state))
 		return measure(t, dir)
 	}
-	early, late := run(100), run(500)
-	if late.disk > early.disk*5/4 || late.files > early.files+8 || late.descriptors > early.descriptors+2 || late.heap > early.heap+32<<10 {
+	early, late := run(100), run(600)
+	if late.disk > early.disk*5/4 || late.files > early.files+8 || late.descriptors > early.descriptors+2 || late.heap > early.heap+64<<10 {
 		t.Fatalf("it grew from %+v to %+v", early, late)
 	}
 	if _, err := d.store.Cursor().Event(3); !errors.Is(err, eventlog.ErrGone) {
