@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -91,7 +92,10 @@ func (a *app) work(cmd *cobra.Command, options client.WorkerOptions, kind string
 	options.OnDisconnect = func(error) { fmt.Fprintln(os.Stderr, "stint: the service is out of reach; waiting for it") }
 	worker := c.NewWorker(options)
 	worker.Handle(kind, handler)
-	return worker.Run(claiming)
+	if err = worker.Run(claiming); errors.Is(err, client.ErrClosed) {
+		return errors.New("stopped the running jobs; their attempts are lost")
+	}
+	return err
 }
 
 // connectionFlags returns the global flags with which a stint command inside a job reaches this service.
