@@ -185,20 +185,19 @@ func (c *Cursor) scanPacks(packs []*pack, visit func(uint64, []byte) error) erro
 
 // writePack copies the first of these events into a new pack, until it is full,
 // and returns those that are left.
-func (l *Log) writePack(ctx context.Context, generation uint64, seqs []uint64) (*pack, []uint64, error) {
+func (l *Log) writePack(ctx context.Context, generation uint64, seqs []uint64, read func(uint64) ([]byte, error)) (*pack, []uint64, error) {
 	name := packName{first: seqs[0], generation: generation}
 	draft, err := disk.NewDraft(name.path(l.dir))
 	if err != nil {
 		return nil, nil, err
 	}
 	defer draft.Discard()
-	cursor := l.Cursor()
 	var fields []uint64
 	var buf []byte
 	for len(seqs) > 0 && draft.Size() < l.packBytes {
 		count := 0
 		for buf = buf[:0]; count < len(seqs); count++ {
-			event, err := cursor.Event(seqs[count])
+			event, err := read(seqs[count])
 			if err != nil {
 				return nil, nil, err
 			}

@@ -71,15 +71,20 @@ func (l *Log) writeSeal(v view, first position, packs []*pack) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
+	if err := v.sealOf(first, packs).write(l.dir, l.id); err != nil {
+		return err
+	}
+	l.sealed = v.next
+	return nil
+}
+
+// sealOf returns the seal for all of the view's commits from first on.
+func (v view) sealOf(first position, packs []*pack) seal {
 	from, _ := searchSegments(v.segments, first.index)
 	to, _ := searchSegments(v.segments, v.next.index)
 	s := seal{first: first, next: v.next, segments: to - from}
 	for _, p := range packs {
 		s.packs = append(s.packs, p.packName)
 	}
-	if err := s.write(l.dir, l.id); err != nil {
-		return err
-	}
-	l.sealed = v.next
-	return nil
+	return s
 }

@@ -62,7 +62,7 @@ func (l *Log) repack(ctx context.Context, v view, generation uint64, keep []uint
 			packs, run, healthy = append(packs, healthy), nil, nil
 		}
 		for len(run) > 0 {
-			p, rest, err := l.writePack(ctx, generation, run)
+			p, rest, err := l.writePack(ctx, generation, run, l.Cursor().Event)
 			if err != nil {
 				return err
 			}

@@ -21,8 +21,8 @@ type Repaired struct {
 	Standing *Standing
 	// PayloadLost makes the job's kind KindLost.
 	PayloadLost bool
-	// OutputLost is an attempt whose stored output no longer matches its report.
-	OutputLost uint32
+	// OutputLost sets FlagOutputLost.
+	OutputLost bool
 }
 
 // Standing is the part of a job that events change.
@@ -47,8 +47,8 @@ func (e *Standing) Fields(c *codec.Coder) {
 	codec.Uint(c, &e.Instance)
 }
 
-// lifelongFlags are set at acceptance, and are no part of a Standing.
-const lifelongFlags = FlagLibraryKey | FlagHasParents
+// lifelongFlags stay once they are set, and are no part of a Standing.
+const lifelongFlags = FlagLibraryKey | FlagHasParents | FlagOutputLost
 
 // Standing returns how the job stands.
 func (j *Job) Standing() Standing {
@@ -67,7 +67,7 @@ func (e *Repaired) Fields(c *codec.Coder) {
 	codec.Uint(c, &e.LastID)
 	codec.Optional(c, &e.Standing, codec.Struct)
 	codec.Bool(c, &e.PayloadLost)
-	codec.Uint(c, &e.OutputLost)
+	codec.Bool(c, &e.OutputLost)
 }
 
 // Type implements Body.
@@ -93,6 +93,9 @@ func (e *Repaired) apply(s *State, seq uint64, _ Time) error {
 	if next.Last = seq; e.Standing != nil {
 		next.stand(*e.Standing)
 		next.Outcome = seq
+	}
+	if e.OutputLost {
+		next.Flags |= FlagOutputLost
 	}
 	s.change(&job, &next)
 	if e.PayloadLost {

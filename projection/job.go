@@ -87,6 +87,8 @@ const (
 	FlagHasParents
 	// FlagOrphaned means that the job was canceled because a parent did not succeed.
 	FlagOrphaned
+	// FlagOutputLost means that a repair found stored output that does not match its report.
+	FlagOutputLost
 )
 
 // Has reports whether flag is set.
