@@ -25,9 +25,14 @@ func Dial(dir string) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	return DialAt(state, archive)
+}
+
+// DialAt returns a client of any moment.
+func DialAt(state *projection.State, storage query.Storage) (*client.Client, error) {
 	return client.Dial(context.Background(), client.Options{Connect: func(context.Context) (net.Conn, error) {
 		near, far := net.Pipe()
-		go serve(far, state, archive)
+		go serve(far, state, storage)
 		return near, nil
 	}})
 }

@@ -43,7 +43,8 @@ type EventStream struct {
 	state *projection.State
 	// seen is the latest event that was offered to the filter.
 	seen uint64
-	over bool
+	// over means that the window has ended, and found that the filter's job has had an event in it.
+	over, found bool
 }
 
 var errOver = errors.New("the window is over")
@@ -145,6 +146,7 @@ func (s *EventStream) offer(event projection.Event) error {
 	if s.Filter.Job != 0 && event.Link().ID != s.Filter.Job {
 		return nil
 	}
+	s.found = true
 	shown := query.Describe(s.state, event)
 	if step, ok := event.Body.(*projection.ClockStepped); ok && event.Seq > s.state.Seq {
 		shown.Time = shown.Time.Add(step.Step) // the state has yet to hear of it
@@ -166,5 +168,8 @@ func (s *EventStream) salvage() error {
 	}, func(eventlog.Loss) error { return nil })
 }
 
-// LastID is the highest job id that the stream has come across.
-func (s *EventStream) LastID() uint64 { return s.state.LastID }
+// JobMissing reports, after Run, that the log has no trace of the filter's job.
+func (s *EventStream) JobMissing() bool {
+	_, kept := s.state.Job(s.Filter.Job)
+	return s.Filter.Job != 0 && !kept && !s.found && (s.Filter.Window == Window{} || !s.over && s.Filter.Job > s.state.LastID)
+}

@@ -30,6 +30,8 @@ type app struct {
 	offline bool
 	// out is standard output. It is flushed before each message and at the end.
 	out *bufio.Writer
+	// meter shows the progress of long work on the log.
+	meter meter
 	// began is set once the command line has been understood.
 	began bool
 }

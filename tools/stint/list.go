@@ -51,7 +51,7 @@ have all. With the service down, the data directory is read instead.`, mostRows)
 			return err
 		}
 		request.IDsOnly = *idsOnly
-		if err := a.printListing(ctx, c, request); err != nil {
+		if err := a.printListing(ctx, c, request, time.Now()); err != nil {
 			return err
 		}
 		if cutShort {
@@ -83,7 +83,7 @@ func latest(ctx context.Context, c *client.Client, filter protocol.Filter, limit
 	return request, false, nil
 }
 
-func (a *app) printListing(ctx context.Context, c *client.Client, request protocol.List) error {
+func (a *app) printListing(ctx context.Context, c *client.Client, request protocol.List, now time.Time) error {
 	var jobs []protocol.Job
 	for page, err := range c.Pages(ctx, request) {
 		if err != nil {
@@ -103,7 +103,7 @@ func (a *app) printListing(ctx context.Context, c *client.Client, request protoc
 		}
 	}
 	if !a.json && !request.IDsOnly {
-		if a.printJobs(jobs, time.Now()); len(jobs) == 0 {
+		if a.printJobs(jobs, now); len(jobs) == 0 {
 			a.notef("no jobs")
 		}
 	}

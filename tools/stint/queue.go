@@ -96,7 +96,9 @@ func (a *app) setQueue(ctx context.Context, c *client.Client, change protocol.Se
 	return a.printQueues([]protocol.Queue{queue})
 }
 
-func (a *app) printQueues(queues []protocol.Queue) error {
+func (a *app) printQueues(queues []protocol.Queue) error { return a.printQueuesAt(queues, time.Now()) }
+
+func (a *app) printQueuesAt(queues []protocol.Queue, now time.Time) error {
 	if a.json {
 		return printEach(a, queues)
 	}
@@ -114,8 +116,8 @@ func (a *app) printQueues(queues []protocol.Queue) error {
 			always := state == protocol.Accepted || state == protocol.Running
 			row = append(row, textIf(always || counts[state] > 0, human.Number(counts[state])))
 		}
-		waited := time.Since(queue.OldestReady)
-		t.add(append(row, textIf(!queue.OldestReady.IsZero() && waited > 0, roughAge(waited)), human.Number(queue.Capacity), queueSettings(queue))...)
+		waited := now.Sub(queue.OldestReady)
+		t.add(append(row, textIf(!queue.OldestReady.IsZero() && waited > 0, roughAge(waited)), textIf(queue.Capacity > 0, human.Number(queue.Capacity)), queueSettings(queue))...)
 	}
 	a.printTable(t)
 	return nil
