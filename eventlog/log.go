@@ -91,6 +91,7 @@ func (l *Log) commit(b *Batch) error {
 	c := commit{header: h, offset: v.tailBytes, bodyOffset: v.tailBytes + int64(len(l.framing)), body: entry[headerBytes:]}
 	rolls := c.end() >= l.segmentBytes
 
+	crashpoint.Writing(h.seq, c.body)
 	crashpoint.Hit("commit.before-write")
 	crashpoint.HitAfter("commit.mid-write", func() {
 		_, _ = l.tail.WriteAt(append(l.framing, c.body[:len(c.body)/2]...), c.offset)

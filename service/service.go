@@ -20,6 +20,9 @@ import (
 	"github.com/stint/stint/service/store"
 )
 
+// newClock is replaced only in a build with crash points.
+var newClock = sequencer.NewSystemClock
+
 // Run serves until ctx ends or a client asks for a stop, and then stops in order. It
 // returns an error if it cannot start, or if the disk fails.
 func Run(ctx context.Context, config Config) error {
@@ -47,7 +50,7 @@ func Run(ctx context.Context, config Config) error {
 	writer := sequencer.New(state, storeLog{storage, counts}, sequencer.Options{
 		Limits: config.Limits, Lease: config.Lease, Slots: config.Slots, MaxOutput: config.MaxOutput, Identity: own, Logger: config.Logger,
 		IsAdmin:      func(identity string) bool { return server.IsAdmin(identity, own) },
-		CheckCommand: runners.checkCommand, CheckDisk: disk.check, NeedRunner: runners.need,
+		CheckCommand: runners.checkCommand, CheckDisk: disk.check, NeedRunner: runners.need, Clock: newClock(),
 	})
 	front := server.New(server.Options{
 		Sequencer: writer, Store: storage, Logger: config.Logger, Identity: own, Shared: config.Shared,

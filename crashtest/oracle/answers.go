@@ -61,10 +61,12 @@ func (o *Oracle) answerAbout(call Call, i int, answer protocol.Answer) error {
 	}
 	j := o.job(answer.ID)
 	told := Standing{answer.State, answer.Attempt, answer.CancelRequested}
+	fits := func(s Standing) bool { return s == told }
 	if _, isReport := call.Request.(*protocol.Work); isReport {
-		call.After = 0 // a repeated report gets its first answer
+		call.After = 0 // a repeated report gets its first answer, which says nothing of a cancel
+		fits = func(s Standing) bool { return s.State == told.State && s.Attempt == told.Attempt }
 	}
-	if j == nil || !j.past.ever(call, func(s Standing) bool { return s == told }) {
+	if j == nil || !j.past.ever(call, fits) {
 		return lost("job %d was said to be %+v", answer.ID, told)
 	}
 	bornOut := true

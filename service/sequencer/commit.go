@@ -21,6 +21,7 @@ const (
 
 // commit is a group of events, and what may happen once they and all before them are durable.
 type commit struct {
+	mark      crashpoint.Mark
 	batch     eventlog.Batch
 	replies   []reply
 	forgotten []uint64
@@ -95,6 +96,7 @@ func (s *Sequencer) commitOpen() {
 			s.fail(fmt.Errorf("commit: %w", err), c.replies)
 			return
 		}
+		c.mark = crashpoint.Latest()
 	}
 
 	s.mu.Lock()
@@ -108,7 +110,7 @@ func (s *Sequencer) commitOpen() {
 }
 
 func (s *Sequencer) deliver(c *commit) {
-	crashpoint.Hit("reply.before")
+	crashpoint.HitFor("reply.before", c.mark)
 	for i, r := range c.replies {
 		if r.claim != nil {
 			s.handOver(r.claim)
@@ -119,7 +121,7 @@ func (s *Sequencer) deliver(c *commit) {
 			r.call.Peer.Sink.Flush()
 		}
 	}
-	crashpoint.Hit("reply.after")
+	crashpoint.HitFor("reply.after", c.mark)
 	if len(c.forgotten) > 0 {
 		s.log.Forgot(c.forgotten)
 	}
@@ -127,6 +129,7 @@ func (s *Sequencer) deliver(c *commit) {
 	if c.batch.Size() <= 2*fullCommit {
 		clear(c.replies)
 		c.batch.Reset()
+		c.mark = crashpoint.Mark{}
 		c.replies, c.forgotten, c.notes = c.replies[:0], nil, c.notes[:0]
 		s.spare.Put(c)
 	}
