@@ -199,7 +199,7 @@ func TestRecoveryNewerFormatIsRefusedByName(t *testing.T) {
 		return func(c crashed) {
 			p := c.files[name]
 			le.PutUint32(p[4:], FormatVersion+1)
-			le.PutUint32(p[len(p)-4:], crc32.Checksum(p[:len(p)-4], castagnoli))
+			le.PutUint32(p[len(p)-4:], crc32.Checksum(p[:len(p)-4], castagnoli()))
 		}
 	}
 	for name, raise := range map[string]func(crashed){

@@ -15,6 +15,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/stint/stint/eventlog/crashpoint"
 	"github.com/stint/stint/eventlog/disk"
@@ -28,7 +29,8 @@ const (
 	packFields          = 4
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+// castagnoli is made on first use, because a short-lived command would notice the cost.
+var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
 
 // logID is random, so that bytes from another log never pass this one's checksums.
 type logID [16]byte
@@ -36,20 +38,20 @@ type logID [16]byte
 // A checksum is CRC32C after some bytes: at first, those of the log's id.
 type checksum uint32
 
-func (id logID) checksum() checksum   { return checksum(crc32.Checksum(id[:], castagnoli)) }
-func (c checksum) of(p []byte) uint32 { return crc32.Update(uint32(c), castagnoli, p) }
+func (id logID) checksum() checksum   { return checksum(crc32.Checksum(id[:], castagnoli())) }
+func (c checksum) of(p []byte) uint32 { return crc32.Update(uint32(c), castagnoli(), p) }
 
 func encodeRecord(magic string, id logID, fields ...uint64) []byte {
 	p := append(le.AppendUint32([]byte(magic), FormatVersion), id[:]...)
 	for _, field := range fields {
 		p = le.AppendUint64(p, field)
 	}
-	return le.AppendUint32(p, crc32.Checksum(p, castagnoli))
+	return le.AppendUint32(p, crc32.Checksum(p, castagnoli()))
 }
 
 func parseRecord(path string, offset int64, magic string, p []byte) (id logID, fields []uint64, err error) {
 	end := len(p) - 4
-	if len(p) < recordOverhead || string(p[:4]) != magic || le.Uint32(p[end:]) != crc32.Checksum(p[:end], castagnoli) {
+	if len(p) < recordOverhead || string(p[:4]) != magic || le.Uint32(p[end:]) != crc32.Checksum(p[:end], castagnoli()) {
 		return id, nil, damaged(path, offset, "the checksum does not match")
 	}
 	for rest := p[24:end]; len(rest) >= 8; rest = rest[8:] {

@@ -160,7 +160,7 @@ func (w outputWriter) Write(p []byte) (n int, err error) {
 		if err := s.client.call(s.alive, forever, &request, &protocol.Done{}); err != nil {
 			return n, err
 		}
-		w.sum = protocol.StreamSum{Size: w.sum.Size + int64(len(chunk)), CRC: crc32.Update(w.sum.CRC, castagnoli, chunk)}
+		w.sum = protocol.StreamSum{Size: w.sum.Size + int64(len(chunk)), CRC: crc32.Update(w.sum.CRC, castagnoli(), chunk)}
 		n += len(chunk)
 	}
 	return n, nil

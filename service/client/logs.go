@@ -4,12 +4,14 @@ import (
 	"context"
 	"hash/crc32"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/stint/stint/service/protocol"
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+// castagnoli is made on first use, because a short-lived command would notice the cost.
+var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
 
 // LogOptions selects output.
 type LogOptions struct {
@@ -71,7 +73,7 @@ func pass(w io.Writer, data []byte, offset *int64, crc *uint32) error {
 		return nil
 	}
 	*offset += int64(len(data))
-	*crc = crc32.Update(*crc, castagnoli, data)
+	*crc = crc32.Update(*crc, castagnoli(), data)
 	_, err := w.Write(data)
 	return err
 }
