@@ -32,7 +32,11 @@ func main() {
 }
 
 func (a *app) execute(args []string) int {
-	root := a.rootCommand()
+	needed := commands
+	if len(args) > 0 && args[0] == "submit" { // scripts run it in loops, so it does not pay for the others
+		needed = []func(*app) *cobra.Command{submitCommand}
+	}
+	root := a.rootCommand(needed)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err != nil && !a.began {
@@ -45,7 +49,7 @@ func (a *app) execute(args []string) int {
 	return a.finish(cmd, err)
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func (a *app) rootCommand(children []func(*app) *cobra.Command) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "stint",
 		Short: "A durable job service that can explain itself",
@@ -75,7 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 		&cobra.Group{ID: groupService, Title: "The service:"},
 		&cobra.Group{ID: groupLog, Title: "The log, with the service up or down:"},
 	)
-	for _, build := range commands {
+	for _, build := range children {
 		root.AddCommand(build(a))
 	}
 	return root
