@@ -100,7 +100,7 @@ func (p *Pool) execute(ctx context.Context, attempt *client.Attempt, l *launch, 
 		return client.Permanent(errors.New(end.Failure))
 	case errors.Is(outputErr, protocol.TooLarge):
 		return client.Permanent(errors.New(protocol.AsError(outputErr, protocol.TooLarge).Message))
-	case outputErr != nil:
+	case outputErr != nil && !errors.Is(outputErr, protocol.Stale): // a stale report counts for nothing, but the log should have the truth
 		return fmt.Errorf("its output could not be stored: %w", outputErr)
 	case end.Stopped && errors.Is(context.Cause(ctx), client.ErrTimeout):
 		return client.ErrTimeout // even if it answered the signal with exit code 0
