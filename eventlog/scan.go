@@ -148,6 +148,12 @@ func (r *Reader) Salvage(visit func(seq uint64, event []byte) error, lost func(L
 	if pending == nil && want.seq == reached && !v.cutShort {
 		return nil
 	}
+	if want.seq > v.next.seq && want.seq == reached {
+		// Valid commits follow the damage, as far as the seal. What is left of the tail is a torn write, as in recovery.
+		if tail := v.segments[len(v.segments)-1]; tail.index <= want.index && (pending == nil || pending.File == tail.path) {
+			return nil
+		}
+	}
 	return lost(Loss{DamageError: cmp.Or(pending, ended), First: want.seq, Next: reached, AtEnd: true})
 }
 
