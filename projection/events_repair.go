@@ -3,6 +3,7 @@ package projection
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/stint/stint/projection/codec"
 )
@@ -106,11 +107,24 @@ func (e *Repaired) apply(s *State, seq uint64, _ Time) error {
 	return nil
 }
 
+// reclass numbers the page's classes afresh, so that there are never more than it has slots.
 func (t *table) reclass(id uint64, class *Class) {
 	p := t.writable(id / pageSize)
-	if *p.classes[p.classOf[id%pageSize]] != *class {
-		p.classOf[id%pageSize], p.classes = uint8(len(p.classes)), append(p.classes, class)
+	var classes []*Class
+	for slot := range uint64(pageSize) {
+		if _, present := p.locate(slot); !present {
+			continue
+		}
+		own := p.classes[p.classOf[slot]]
+		if slot == id%pageSize {
+			own = class
+		}
+		if !slices.Contains(classes, own) {
+			classes = append(classes, own)
+		}
+		p.classOf[slot] = uint8(slices.Index(classes, own))
 	}
+	p.classes = classes
 }
 
 // Link returns the link that the job's next event must have.

@@ -16,12 +16,13 @@ import (
 	"github.com/stint/stint/projection"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/query"
+	"github.com/stint/stint/service/store"
 )
 
 // A Side is one of the two moments that Diff compares.
 type Side struct {
 	State   *projection.State
-	Storage query.Storage
+	Archive *store.Archive
 }
 
 // A Change is how one job, queue or schedule differs between two moments.
@@ -56,7 +57,7 @@ type FieldChange struct {
 
 // Diff shows what differs between two moments: jobs by id, then queues' settings, then schedules.
 func Diff(a, b Side, show func(*Change) error) error {
-	viewA, viewB := query.New(a.State, a.Storage, reader), query.New(b.State, b.Storage, reader)
+	viewA, viewB := query.New(a.State, a.Archive, reader), query.New(b.State, b.Archive, reader)
 	compareJob := func(id uint64) error {
 		before, errA := describeIfKept(a.State, viewA, id)
 		after, errB := describeIfKept(b.State, viewB, id)

@@ -109,7 +109,8 @@ type facts struct {
 	asides  []Entry           // what happened to the service meanwhile
 	steps   []clockStep       // of the wall clock
 	freedBy map[uint64]string // by Started event: whose end made room
-	knowing bool
+	// knowing means that spells leave nothing out, and libraryKey that no person chose the key.
+	knowing, libraryKey bool
 }
 
 type tail struct{ stdout, stderr []string }
@@ -166,6 +167,7 @@ func lastLines(data []byte, cut bool) []string {
 // addCircumstances adds what went on around the job during its life.
 func (f *facts) addCircumstances(state *projection.State, storage query.Storage) {
 	job, _ := state.Job(f.job.ID)
+	f.libraryKey = job.Flags.Has(projection.FlagLibraryKey)
 	end := projection.Never
 	if job.Phase.Final() {
 		end = job.At

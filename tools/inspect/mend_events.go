@@ -12,7 +12,10 @@ import (
 	"github.com/stint/stint/service/query"
 )
 
-const whyGap = "some of its events were lost to damage, and the next one shows how it stood"
+const (
+	whyGap        = "some of its events were lost to damage, and the next one shows how it stood"
+	lostKeyPrefix = projection.ServiceKeyPrefix + "lost:"
+)
 
 // carry adds an event that comes after a loss, with whatever must stand in before it.
 // It reports false if the event had to be left out.
@@ -125,7 +128,7 @@ func (m *mender) nameless(id uint64) *projection.Submitted {
 		uid = int(info.Sys().(*syscall.Stat_t).Uid)
 	}
 	class := projection.Class{Owner: protocol.UserIdentity(uid), Queue: projection.KindLost, Kind: projection.KindLost, Attempts: 1}
-	key := fmt.Sprintf("%slost:%d", projection.ServiceKeyPrefix, id)
+	key := fmt.Sprint(lostKeyPrefix, id)
 	return &projection.Submitted{ID: id, Class: class, Key: key, KeyHash: projection.HashKey(class.Owner, key), LibraryKey: true}
 }
 

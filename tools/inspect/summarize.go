@@ -18,6 +18,7 @@ func Summarize(ctx context.Context, archive *store.Archive, window Window, progr
 	s := &summarizer{
 		state: state, cursor: archive.Cursor(), workers: map[uint64]*LostWorker{}, doubts: map[uint64]*Doubt{},
 		repeats: map[uint64]*Repeat{}, failures: map[string]*Failure{}, lateSuccesses: map[uint64]uint32{},
+		putBack:  map[uint64]projection.Time{},
 		Incident: Incident{Crashes: []Crash{}, LateReports: []protocol.Event{}, Waits: []Wait{}, Repairs: []protocol.Event{}},
 	}
 	if err == nil {
@@ -39,11 +40,13 @@ type summarizer struct {
 	state  *projection.State // before the event in hand
 	cursor *store.Cursor
 
-	ended         projection.Tally
-	workers       map[uint64]*LostWorker // by instance
-	doubts        map[uint64]*Doubt
-	repeats       map[uint64]*Repeat
-	failures      map[string]*Failure
+	ended    projection.Tally
+	workers  map[uint64]*LostWorker // by instance
+	doubts   map[uint64]*Doubt
+	repeats  map[uint64]*Repeat
+	failures map[string]*Failure
+	// putBack has when jobs went back in line that kept their old ready time.
+	putBack       map[uint64]projection.Time
 	lateSuccesses map[uint64]uint32 // the attempt, by job
 }
 
@@ -65,6 +68,9 @@ func (s *summarizer) hear(event projection.Event) error {
 	case *projection.Ended:
 		if e.Ending == projection.EndLost {
 			s.lost(e, event.Time)
+		}
+		if e.Phase == projection.Accepted && e.Ready < event.Time {
+			s.putBack[e.ID] = event.Time
 		}
 		if s.moved(e.ID, e.Phase, event.Time); e.Phase == projection.Failed || e.Phase == projection.Expired {
 			s.failed(e.ID, failureReason(e))
@@ -122,6 +128,7 @@ func (s *summarizer) started(e *projection.Started, at projection.Time) {
 		return // Apply is about to refuse it
 	}
 	s.waited(&job, at, true)
+	delete(s.putBack, e.ID)
 	repeat := s.repeats[e.ID]
 	if ranBefore := job.Tries > 0 || job.Ending == projection.EndResolvedNotApplied; repeat == nil && ranBefore {
 		repeat = &Repeat{ID: e.ID}
@@ -135,7 +142,7 @@ func (s *summarizer) started(e *projection.Started, at projection.Time) {
 }
 
 func (s *summarizer) waited(job *projection.Job, until projection.Time, started bool) {
-	waited := protocol.Duration(until.Sub(job.At))
+	waited := protocol.Duration(until.Sub(max(job.At, s.putBack[job.ID])))
 	if waited <= 0 || len(s.Waits) == longestWaits && waited <= s.Waits[longestWaits-1].Waited {
 		return
 	}

@@ -61,12 +61,16 @@ func (t *teller) tellAsides(before uint64) {
 }
 
 func (t *teller) tellEvent(e protocol.Event) {
+	atOnce := false
 	if t.waiting != nil && e.State != "" {
 		if t.waiting.to = e.Time; e.Type == typeStarted {
 			t.waiting.started = e.Seq
 		}
 		if e.Type != typeRepaired && e.Type != typeEnded { // after those, the events between are missing
-			t.tellWait("It had waited")
+			atOnce = t.between(t.waiting.from, e.Time) < time.Millisecond
+			if !atOnce {
+				t.tellWait("It waited")
+			}
 		}
 		t.waiting = nil
 	}
@@ -77,7 +81,9 @@ func (t *teller) tellEvent(e protocol.Event) {
 	case typeStarted:
 		t.started[e.Attempt] = e.Time
 		t.runs++
-		entry.Text = fmt.Sprintf("Attempt %d started on %s.", e.Attempt, workerName(e))
+		if entry.Text = fmt.Sprintf("Attempt %d started on %s.", e.Attempt, workerName(e)); atOnce {
+			entry.Text = fmt.Sprintf("Attempt %d started on %s, with no wait.", e.Attempt, workerName(e))
+		}
 	case typeEnded:
 		t.ended(e, &entry)
 	case typeResumed:
@@ -116,13 +122,13 @@ func (t *teller) submitted(e protocol.Event) string {
 	job, who := &t.job, human.User(t.job.Owner)
 	text := fmt.Sprintf("%s submitted it to queue %s", who, job.Queue)
 	switch {
-	case job.Kind == projection.KindLost:
+	case e.Key == "" || strings.HasPrefix(e.Key, lostKeyPrefix):
 		return "It was accepted at or before this time. The record of that is lost."
 	case job.RetryOf != 0:
 		text = fmt.Sprintf("It was made for %s in queue %s, as a retry of job %d", who, job.Queue, job.RetryOf)
 	case job.Schedule != "":
 		text = fmt.Sprintf("A tick of %s's schedule %s put it in queue %s", who, job.Schedule, job.Queue)
-	case e.Key != "":
+	case e.Key != "" && !t.libraryKey:
 		text += ", with key " + human.Quote(e.Key)
 	}
 	terms := []string{"gets " + human.Count(job.Attempts, "attempt")}
@@ -278,5 +284,5 @@ func progressText(progress *protocol.Progress) string {
 }
 
 func workerName(e protocol.Event) string {
-	return fmt.Sprintf("worker %s (instance %s)", e.Worker, e.Instance)
+	return fmt.Sprintf("worker %s (instance %.8s)", e.Worker, e.Instance)
 }

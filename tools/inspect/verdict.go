@@ -24,7 +24,9 @@ func (t *teller) summary() string {
 		protocol.Accepted: "is accepted, and waiting", protocol.Running: "is running", protocol.Unknown: "is unknown", protocol.Succeeded: "succeeded",
 		protocol.Failed: "failed", protocol.Canceled: "was canceled", protocol.Expired: "expired",
 	}[job.State]
-	if reason := strings.TrimRight(job.Reason, ".\n"); reason != "" {
+	if reason := strings.TrimRight(job.Reason, ".\n"); strings.HasPrefix(reason, "attempt ") {
+		standing += ". A" + reason[1:]
+	} else if reason != "" {
 		standing += ": " + reason
 	}
 	sentences := []string{fmt.Sprintf("Job %d %s.", job.ID, standing)}
@@ -60,7 +62,7 @@ func (t *teller) advice() []Advice {
 	}
 	last := t.tails[job.Attempt]
 	printed, lost := len(last.stdout)+len(last.stderr) > 0, job.Kind == projection.KindLost
-	add(t.Down && !job.State.Final(), "Nothing moves until a service runs", "stint serve --detach")
+	add(t.Down && !job.State.Final(), "No service runs here. Unless this is only a copy, start one", "stint serve --detach")
 	switch job.State {
 	case protocol.Accepted:
 		holds, queue := func(words string) bool { return strings.Contains(job.Reason, words) }, human.Quote(job.Queue)

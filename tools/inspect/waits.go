@@ -49,11 +49,11 @@ func (f *facts) addCondition(state *projection.State, condition projection.Condi
 func (f *facts) addOutage(state *projection.State, outage projection.Outage) {
 	from, to, took := state.Wall(outage.From), state.Wall(outage.To), human.Age(outage.To.Sub(outage.From))
 	entry := Entry{Time: to, Seq: outage.Seq, Type: "service_down"}
-	entry.Text = fmt.Sprintf("The service started again (build %s), %s after a clean stop.", outage.Build, took)
+	entry.Text = fmt.Sprintf("The service started again (build %.12s), %s after a clean stop.", outage.Build, took)
 	cause := "the service was stopped"
 	if outage.Crashed {
-		entry.Type, entry.Alarming, cause = "service_crashed", true, "the service was idle or down after a crash"
-		entry.Text = fmt.Sprintf("The service started again after a crash (build %s). Its last sign of life was %s earlier.", outage.Build, took)
+		entry.Type, entry.Alarming, cause = "service_crashed", true, "the service crashed, and may have been down"
+		entry.Text = fmt.Sprintf("The service started again after a crash (build %.12s). Its last sign of life was %s earlier.", outage.Build, took)
 	}
 	f.asides, f.spells = append(f.asides, entry), append(f.spells, spell{from: from, to: to, cause: cause})
 }

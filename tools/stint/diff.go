@@ -45,8 +45,11 @@ The exit status is 0 whether or not they differ; with --json, no lines means no 
 				sides[i], damage = side, cmp.Or(damage, err)
 			}
 			if !a.json {
-				a.printf("%s\n", styled(bold, human.Safe(fmt.Sprintf("From %s (%s)", args[0], momentText(sides[0].State)))))
-				a.printf("%s\n\n", styled(bold, human.Safe(fmt.Sprintf("  to %s (%s)", args[1], momentText(sides[1].State)))))
+				for i, side := range sides {
+					where := textIf(sides[0].Archive.Log().Dir() != sides[1].Archive.Log().Dir(), human.Safe(side.Archive.Log().Dir())+" ")
+					a.printf("%s\n", styled(bold, []string{"From ", "  to "}[i]+where+momentText(side.State)))
+				}
+				a.printf("\n")
 			}
 			changes := 0
 			err := inspect.Diff(sides[0], sides[1], func(change *inspect.Change) error {
@@ -85,7 +88,7 @@ func (a *app) diffSide(arg string) (side inspect.Side, err error) {
 	if err != nil {
 		return side, err
 	}
-	side.Storage = archive
+	side.Archive = archive
 	side.State, err = moment.State(archive)
 	return side, err
 }

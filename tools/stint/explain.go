@@ -116,7 +116,11 @@ func (a *app) printStory(story *inspect.Story) error {
 		return a.printJSON(story)
 	}
 	a.printWrapped("", 0, bold, story.Summary)
-	a.printf("  %s\n", styled(dim, cut(human.Safe(jobSummary(story.Kind, story.Argv)+textIf(story.Label != "", "  labeled "+story.Label)), 400)))
+	what := "$ " + human.Argv(story.Argv)
+	if len(story.Argv) == 0 {
+		what = "kind " + story.Kind + ", payload of " + human.Size(int64(story.PayloadSize))
+	}
+	a.printf("  %s\n", styled(dim, human.Safe(cut(what, 400)+textIf(story.Label != "", "  (label "+story.Label+")"))))
 	const indent = len("  15:04:05.000  ")
 	day := ""
 	for _, entry := range story.Entries {
