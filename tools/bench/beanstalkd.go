@@ -45,7 +45,7 @@ func (s *beanstalkServer) tally(context.Context) (tally, error) {
 		return tally{}, err
 	}
 	defer c.close()
-	c.WriteString("stats\r\n")
+	fmt.Fprint(c, "stats\r\n")
 	size, err := c.reply("OK")
 	if err != nil {
 		return tally{}, err
@@ -117,7 +117,7 @@ func (c *beanstalkConnection) exchange(_ context.Context, limit int, receive fun
 	for _, id := range c.held {
 		fmt.Fprintf(c, "delete %s\r\n", id)
 	}
-	c.WriteString(strings.Repeat("reserve-with-timeout 0\r\n", limit))
+	fmt.Fprint(c, strings.Repeat("reserve-with-timeout 0\r\n", limit))
 	for range c.held {
 		if _, err := c.reply("DELETED"); err != nil {
 			return 0, err

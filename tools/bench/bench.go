@@ -124,7 +124,7 @@ func (b *bench) describeRun(took time.Duration) string {
 	}
 	text := fmt.Sprintf("Rounds: %d. Scale: %g. Run time: %s. Machine: %d cores (%s), %s of memory, Linux %s, %s.",
 		b.rounds, b.scale, took.Round(time.Second), runtime.NumCPU(), cpu,
-		humanize.IBytes(uint64(info.Totalram)*uint64(info.Unit)), unix.ByteSliceToString(system.Release[:]), runtime.Version())
+		humanize.IBytes(info.Totalram*uint64(info.Unit)), unix.ByteSliceToString(system.Release[:]), runtime.Version())
 	if b.serveArgs != "" {
 		text += " Stint also had `" + b.serveArgs + "`."
 	}

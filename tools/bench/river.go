@@ -70,6 +70,7 @@ func startRiver(ctx context.Context, dir string) (*riverServer, error) {
 	}
 	server := postgres("postgres", "-k", dir, "-p", "5432", "-c", "listen_addresses=", "-c", "shared_buffers=512MB", "-c", "max_wal_size=4GB",
 		"-c", "enable_seqscan=off", "-c", "jit=off") // plans made while the table is empty would scan all of it ever after
+	server.Cancel = func() error { return server.Process.Signal(syscall.SIGQUIT) } // a kill would leave its shared memory behind
 	if s.process, err = launch(ctx, server, func() error { return s.admin.Ping(ctx) }); err != nil {
 		s.admin.Close()
 		return nil, err
