@@ -14,7 +14,7 @@ import (
 )
 
 // Why a handler's context ended, from context.Cause. It may also be ErrStale, when the
-// attempt is no longer this worker's, or ErrClosed.
+// attempt is no longer this worker's, ErrCutOff or ErrClosed.
 var (
 	ErrCanceled = errors.New("the job was canceled")
 	ErrDeadline = errors.New("the job's deadline passed")
@@ -31,6 +31,7 @@ type Attempt struct {
 	received time.Time
 	stdout   output
 	stderr   output
+	fence    *fence // nil unless it must stop when it is cut off
 
 	// Both are guarded by session.mu.
 	stopped error
@@ -71,6 +72,10 @@ func (a *Attempt) Run(handler Handler) Report {
 	defer cancel(nil)
 	a.session.mu.Lock()
 	a.cancel = cancel
+	if a.fence != nil {
+		a.checkFence()
+		defer a.liftFence()
+	}
 	if a.stopped != nil {
 		cancel(a.stopped)
 	}

@@ -34,6 +34,9 @@ type Options struct {
 	ResendFor time.Duration
 	// Connect, if set, replaces the unix socket. It must check the peer itself.
 	Connect func(ctx context.Context) (net.Conn, error)
+	// Remote says that Connect crosses a network, which can part a worker from a service
+	// that is still up. The package remote sets both.
+	Remote bool
 }
 
 // DefaultDir returns STINT_DIR, else "stint" in the user's XDG state directory.

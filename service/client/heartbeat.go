@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -32,13 +33,14 @@ func (s *Session) settle(ctx context.Context, l *link) (uint64, result) {
 	s.mu.Unlock()
 
 	var reply protocol.Notices
+	sent := time.Now()
 	r := l.roundTrip(ctx, &request, &reply)
 	if r.err == nil {
+		s.renewed(request.Held, sent, &reply)
 		// Any claim that fell into doubt meanwhile is of an earlier epoch, so this settled it too.
 		s.mu.Lock()
 		s.attached, s.unsure = l, false
 		s.mu.Unlock()
-		s.obey(reply.Stop)
 	}
 	return request.Epoch, r
 }
@@ -75,7 +77,11 @@ func (s *Session) beat() {
 				s.options.OnDisconnect(err)
 			}
 			connected = false
-			_ = s.client.sleep(s.alive, 50*time.Millisecond) // the loop checks why it ended
+			pause := 50 * time.Millisecond
+			if errors.Is(err, ErrForbidden) { // which is not likely to pass
+				pause = time.Second
+			}
+			_ = s.client.sleep(s.alive, pause) // the loop checks why it ended
 		case !understood:
 			// The notice overtook the reply to our claim, and will be sent again.
 			_ = s.client.sleep(s.alive, 5*time.Millisecond)
@@ -94,13 +100,14 @@ func (s *Session) heartbeat(ctx context.Context) (understood bool, err error) {
 		return false, r.err
 	}
 	s.mu.Lock()
-	request := protocol.Heartbeat{Instance: s.instance, Held: s.listHeld(), Within: protocol.MaxWait}
+	request := protocol.Heartbeat{Instance: s.instance, Held: s.listHeld(), Within: s.beatWithin()}
 	s.mu.Unlock()
 	var reply protocol.Notices
+	sent := time.Now()
 	if r := l.roundTrip(ctx, &request, &reply); r.err != nil {
 		return false, r.err
 	}
-	return s.obey(reply.Stop), nil
+	return s.renewed(request.Held, sent, &reply), nil
 }
 
 var stopCauses = map[protocol.StopCause]error{

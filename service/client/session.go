@@ -23,6 +23,9 @@ type SessionOptions struct {
 	Name string
 	// Runner is for the runner that a service starts: its attempts take the service's slots.
 	Runner bool
+	// AllowOverlap lets a remote worker's idempotent attempts go on while it is cut off from the
+	// service, which may start them again elsewhere. By default they are stopped: see ErrCutOff.
+	AllowOverlap bool
 	// OnDisconnect, if set, is called each time the service goes out of reach.
 	OnDisconnect func(error)
 }
@@ -49,6 +52,7 @@ type Session struct {
 	// unsure means that the service may have started attempts that never reached us.
 	unsure    bool
 	interrupt context.CancelFunc // ends the waiting heartbeat
+	lease     time.Duration      // as the service last gave it
 }
 
 type heldKey struct {
@@ -128,9 +132,13 @@ func (s *Session) exchange(ctx context.Context, request *protocol.Work) (Exchang
 		request.Kinds, request.Queues = s.options.Kinds, s.options.Queues
 	}
 	var reply protocol.Assigned
+	var sent time.Time
 	r := s.client.resend(ctx, forever, func(l *link) (r result) {
 		if request.Epoch, r = s.settle(ctx, l); r.err != nil {
 			return result{err: r.err}
+		}
+		if s.fenced() {
+			sent = time.Now()
 		}
 		r = l.roundTrip(ctx, request, &reply)
 		if r.unsure && request.Max > 0 {
@@ -161,6 +169,7 @@ func (s *Session) exchange(ctx context.Context, request *protocol.Work) (Exchang
 		a := &attempts[i]
 		a.Assignment, a.session, a.received = reply.Jobs[i], s, now
 		s.held[heldKey{a.ID, a.Attempt}], got.Attempts[i] = a, a
+		s.fenceIn(a, sent.Add(reply.Waited))
 	}
 	return got, nil
 }

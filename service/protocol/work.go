@@ -111,6 +111,8 @@ type Assigned struct {
 	Jobs []Assignment
 	// Idle is set when a claim got nothing.
 	Idle Idle
+	// Waited is how long the service held the claim before it started these attempts and their leases.
+	Waited time.Duration
 }
 
 // Fields implements Message.
@@ -118,6 +120,7 @@ func (m *Assigned) Fields(c *codec.Coder) {
 	codec.List(c, &m.Reports, MaxBatch, codec.Struct)
 	codec.List(c, &m.Jobs, MaxBatch, codec.Struct)
 	codec.Name(c, &m.Idle)
+	codec.Int(c, &m.Waited)
 }
 
 // Assignment is one attempt, handed to a worker.

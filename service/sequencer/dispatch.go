@@ -140,9 +140,12 @@ func (s *Sequencer) parkClaim(c *claim, within time.Duration) {
 			}
 		}
 	}
+	arrived := s.now
 	c.expire = func() {
 		if len(c.jobs) == 0 {
 			c.reply.Idle = s.whyIdle(c)
+		} else {
+			c.reply.Waited = c.jobs[0].At.Sub(arrived)
 		}
 		s.answerClaim(c)
 	}
