@@ -84,7 +84,7 @@ func (p *Pool) execute(ctx context.Context, attempt *client.Attempt, l *launch, 
 	if into != nil {
 		out = into
 	}
-	end, err := p.run(wanted, l, out, stderr)
+	end, err := p.run(wanted, attempt.Overdue(), l, out, stderr)
 	stdout.end()
 	stderr.end()
 	outputErr := cmp.Or(end.refusal, stdout.wait(), stderr.wait())
@@ -104,6 +104,8 @@ func (p *Pool) execute(ctx context.Context, attempt *client.Attempt, l *launch, 
 		return fmt.Errorf("its output could not be stored: %w", outputErr)
 	case end.Stopped && errors.Is(context.Cause(ctx), client.ErrTimeout):
 		return client.ErrTimeout // even if it answered the signal with exit code 0
+	case end.Stopped && errors.Is(context.Cause(ctx), client.ErrCutOff):
+		return client.ErrCutOff // likewise
 	case end.Signal != 0:
 		signal := syscall.Signal(end.Signal)
 		return fmt.Errorf("killed by signal %d (%s)", end.Signal, cmp.Or(unix.SignalName(signal), "real-time"))

@@ -67,8 +67,8 @@ type slot struct {
 }
 
 // run returns when the job's whole tree is gone. If ctx ends or a writer fails, the tree is
-// stopped. An error is one for a client.Handler to return.
-func (p *Pool) run(ctx context.Context, l *launch, stdout, stderr io.Writer) (ending, error) {
+// stopped; if overdue ends, it is killed. An error is one for a client.Handler to return.
+func (p *Pool) run(ctx, overdue context.Context, l *launch, stdout, stderr io.Writer) (ending, error) {
 	s, err := p.launch(l)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "stint: cannot start a slot:", err)
@@ -78,12 +78,11 @@ func (p *Pool) run(ctx context.Context, l *launch, stdout, stderr io.Writer) (en
 		}
 		return ending{}, client.Release(fmt.Errorf("cannot start a slot: %w", err))
 	}
-	stop := sync.OnceFunc(s.stop)
-	unwatch := context.AfterFunc(ctx, stop)
+	stop, unwatch := s.tellWhen(ctx, opStop)
+	_, unwatchOverdue := s.tellWhen(overdue, opKill)
 	end, err := s.follow(stdout, stderr, stop)
-	if !unwatch() {
-		stop() // waits for the first call, which must not reach the slot's next job
-	}
+	unwatch()
+	unwatchOverdue()
 	switch {
 	case err != nil:
 		return end, client.Lost(fmt.Errorf("its slot process died (%s)", p.discard(s)))
@@ -165,9 +164,18 @@ func (p *Pool) killStrays() bool {
 	return none
 }
 
-func (s *slot) stop() {
-	frame, _ := protocol.AppendFrame(nil, new(codec.Coder), opStop, 0, &chunk{})
-	_, _ = s.conn.Write(frame) // follow notices a dead slot
+// tellWhen sends op once, when ctx ends or tell is called. After unwatch it cannot reach the slot's next job.
+func (s *slot) tellWhen(ctx context.Context, op protocol.Op) (tell, unwatch func()) {
+	tell = sync.OnceFunc(func() {
+		frame, _ := protocol.AppendFrame(nil, new(codec.Coder), op, 0, &chunk{})
+		_, _ = s.conn.Write(frame) // follow notices a dead slot
+	})
+	stop := context.AfterFunc(ctx, tell)
+	return tell, func() {
+		if !stop() {
+			tell() // waits for the first call
+		}
+	}
 }
 
 // follow passes on the job's output until it has ended. It fails only if the slot does.

@@ -101,11 +101,15 @@ func (t *tree) poll() error {
 		return os.NewSyscallError("poll", err)
 	}
 	if fds[pollRunner].Revents&^unix.POLLOUT != 0 {
-		if _, _, err := t.slot.frames.next(); err != nil { // it can only be opStop
+		op, _, err := t.slot.frames.next() // it can only be opStop or opKill
+		if err != nil {
 			return err
 		}
 		if t.reap(); t.terminated.IsZero() {
 			t.end.Stopped, t.nextSignal = !t.exited, time.Now()
+		}
+		if op == opKill {
+			t.terminated, t.nextSignal = time.Now(), time.Now()
 		}
 	}
 	for i := range t.pipes {

@@ -16,6 +16,7 @@ const (
 	opStdout
 	opStderr
 	opEnded
+	opKill // as opStop, with no grace
 )
 
 // launch is a process to start. Its Env is complete.
