@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -18,7 +19,9 @@ import (
 // Config is everything that a service can be told. Begin with Defaults. Settings says what each field is for.
 type Config struct {
 	// Dir is the data directory. Socket defaults to stint.sock in it.
-	Dir, Socket    string
+	Dir, Socket string
+	// Listen is the TCP address for other machines, or empty for none.
+	Listen         string
 	Shared, Paused bool
 	Slots          int
 	Lease, Drain   time.Duration
@@ -64,6 +67,9 @@ func (c *Config) check() (err error) {
 	}
 	if c.Shared && strings.HasPrefix(c.Socket, c.Dir+"/") {
 		return protocol.Errorf(protocol.Invalid, "--shared needs a --socket outside the data directory, which other users cannot enter")
+	}
+	if _, _, err := net.SplitHostPort(c.Listen); err != nil && c.Listen != "" {
+		return protocol.Errorf(protocol.Invalid, "--listen takes HOST:PORT, or :PORT for every address, not %.100q", c.Listen)
 	}
 	for _, setting := range c.Settings() {
 		if setting.tooSmall != "" {

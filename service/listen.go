@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"net"
 	"os"
 	"syscall"
@@ -71,11 +72,11 @@ func (l *socketListener) close() {
 }
 
 // connectionBound keeps descriptors in reserve, so that clients can never starve the log of them.
-func connectionBound(wanted int) int {
+func connectionBound() int {
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
-		return wanted
+		return math.MaxInt
 	}
 	descriptors := int(min(limit.Cur, 1<<30))
-	return min(wanted, max(descriptors-56-descriptors/16, 4))
+	return max(descriptors-56-descriptors/16, 4)
 }

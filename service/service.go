@@ -41,6 +41,9 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return errors.Join(err, storage.Close())
 	}
+	if listeners.remote != nil {
+		defer listeners.remote.Release()
+	}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -52,9 +55,10 @@ func Run(ctx context.Context, config Config) error {
 		IsAdmin:      func(identity string) bool { return server.IsAdmin(identity, own) },
 		CheckCommand: runners.checkCommand, CheckDisk: disk.check, NeedRunner: runners.need, Clock: newClock(),
 	})
+	connections, handshakes := config.bounds()
 	front := server.New(server.Options{
 		Sequencer: writer, Store: storage, Logger: config.Logger, Identity: own, Shared: config.Shared,
-		MaxConnections: connectionBound(config.MaxConnections), MaxUserConnections: config.MaxUserConnections,
+		MaxConnections: connections, MaxUserConnections: config.MaxUserConnections,
 		MaxOutput: config.MaxOutput, CheckDisk: disk.check, Status: status, Metrics: counts, Stop: stop,
 	})
 	web := httpapi.New(front, counts, config.Logger)
@@ -64,6 +68,9 @@ func Run(ctx context.Context, config Config) error {
 	if err = writer.Start(Build(), os.Getpid(), config.Paused); err == nil {
 		background.Go(func() { front.ServeUnix(listeners.frames.UnixListener) })
 		background.Go(func() { web.Serve(listeners.http.UnixListener) })
+		if listeners.remote != nil {
+			background.Go(func() { listeners.remote.Serve(front, handshakes) })
+		}
 		background.Go(func() { storage.Maintain(maintaining, writer.Freeze) })
 		config.Logger.Info().Str("dir", config.Dir).Str("socket", config.Socket).Str("build", Build()).Int("pid", os.Getpid()).Msg("serving")
 		if config.Ready != nil {

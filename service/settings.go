@@ -21,6 +21,7 @@ type Setting struct {
 func (c *Config) Settings() []Setting {
 	return []Setting{
 		flag("shared", &c.Shared, "let other local users connect; needs a --socket outside the data directory"),
+		text("listen", &c.Listen, "also serve other machines at this `address`, such as :7447, over TLS with credentials from 'stint cert'"),
 		flag("paused", &c.Paused, "start with every queue paused, until it is resumed or the service restarts"),
 		count("slots", &c.Slots, 0, "commands and built-in jobs that run at once; 0 runs none here"),
 		duration("lease", &c.Lease, 50*time.Millisecond, "how long a silent worker keeps its attempts"),
@@ -54,6 +55,10 @@ func standard(define func(*pflag.FlagSet)) pflag.Value {
 
 func flag(name string, field *bool, usage string) Setting {
 	return Setting{Name: name, Usage: usage, Value: standard(func(set *pflag.FlagSet) { set.BoolVar(field, "value", *field, "") })}
+}
+
+func text(name string, field *string, usage string) Setting {
+	return Setting{Name: name, Usage: usage, Value: standard(func(set *pflag.FlagSet) { set.StringVar(field, "value", *field, "") })}
 }
 
 func count(name string, field *int, least int, usage string) Setting {

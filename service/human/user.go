@@ -23,10 +23,10 @@ func ParseUser(text string) (uid int, err error) {
 	return strconv.Atoi(account.Uid)
 }
 
-// ParseIdentity reads what ParseUser does, or any other identity written in full, with its colon.
+// ParseIdentity reads what ParseUser does, or a credential's identity, cert:NAME.
 func ParseIdentity(text string) (string, error) {
-	if strings.Contains(text, ":") && !strings.HasPrefix(text, "uid:") {
-		return text, nil
+	if strings.HasPrefix(text, protocol.CertPrefix) {
+		return protocol.CertIdentity(text)
 	}
 	uid, err := ParseUser(text)
 	if err != nil {

@@ -52,3 +52,16 @@ func UserOf(identity string) (uid int, ok bool) {
 	n, err := strconv.ParseUint(digits, 10, 32)
 	return int(n), local && err == nil
 }
+
+// CertPrefix begins the identity of a credential's holder.
+const CertPrefix = "cert:"
+
+// CertIdentity returns the identity for a credential's name, which may have the prefix already.
+func CertIdentity(name string) (string, error) {
+	const longest, first = 64, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	name = strings.TrimPrefix(name, CertPrefix)
+	if name == "" || len(name) > longest || !strings.Contains(first, name[:1]) || strings.Trim(name, first+"._-@") != "" {
+		return "", Errorf(Invalid, "a credential's name has up to %d letters, digits and . _ - @, and begins with a letter or digit; %.80q does not", longest, name)
+	}
+	return CertPrefix + name, nil
+}

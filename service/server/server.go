@@ -125,18 +125,18 @@ func (s *Server) ServeUnix(listener *net.UnixListener) {
 		}
 		actor, pid, refusal := s.Identify(conn)
 		if refusal != nil {
-			s.turnAway(conn, actor, refusal)
+			s.TurnAway(conn, actor, refusal)
 			continue
 		}
 		s.Serve(conn, actor, pid)
 	}
 }
 
-// Serve begins to serve the framed protocol on a connection whose peer is known. pid is 0 for a peer on another machine.
+// Serve begins to serve the framed protocol on a connection whose peer is known.
 func (s *Server) Serve(conn net.Conn, actor projection.Actor, pid int) {
 	release, refusal := s.Admit(actor)
 	if refusal != nil {
-		s.turnAway(conn, actor, refusal)
+		s.TurnAway(conn, actor, refusal)
 		return
 	}
 	go func() {
@@ -145,9 +145,28 @@ func (s *Server) Serve(conn net.Conn, actor projection.Actor, pid int) {
 	}()
 }
 
-// turnAway says why a connection is refused. One small frame always fits a new socket's buffer.
-func (s *Server) turnAway(conn net.Conn, actor projection.Actor, refusal *protocol.Error) {
-	s.options.Metrics.Refused(actor.Identity, metrics.Frames, refusal.Code)
+// ServeWhile is Serve for a peer on another machine. When ctx ends, so does the connection.
+// It returns once nothing of the peer's is being served or waits.
+func (s *Server) ServeWhile(ctx context.Context, conn net.Conn, actor projection.Actor) {
+	release, refusal := s.Admit(actor)
+	if refusal != nil {
+		s.TurnAway(conn, actor, refusal)
+		return
+	}
+	defer release()
+	c := s.newConnection(conn, actor, 0)
+	defer context.AfterFunc(ctx, c.hangUp)()
+	c.serve()
+}
+
+// CountRefusal counts a refused connection of the framed protocol.
+func (s *Server) CountRefusal(actor projection.Actor, code protocol.Code) {
+	s.options.Metrics.Refused(actor.Identity, metrics.Frames, code)
+}
+
+// TurnAway says why a connection is refused. One small frame always fits a new socket's buffer.
+func (s *Server) TurnAway(conn net.Conn, actor projection.Actor, refusal *protocol.Error) {
+	s.CountRefusal(actor, refusal.Code)
 	writer := protocol.NewWriter(conn)
 	_ = conn.SetWriteDeadline(time.Now().Add(farewell))
 	_ = writer.Queue(protocol.OpError, 0, refusal)

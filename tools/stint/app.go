@@ -21,6 +21,8 @@ type app struct {
 	socket string
 	trust  []string
 	json   bool
+	// address and credential are for a service on another machine.
+	address, credential string
 	// configPath is serve's --config.
 	configPath string
 
@@ -43,6 +45,8 @@ func (a *app) addFlags(root *cobra.Command) {
 	flags.StringVar(&a.dir, "dir", "", "the data `directory` (default $STINT_DIR, else ~/.local/state/stint)")
 	flags.StringVar(&a.socket, "socket", "", "the service's socket `path` (default $STINT_SOCKET, else stint.sock in the directory)")
 	flags.StringSliceVar(&a.trust, "trust", nil, "accept a service run by this `user`, besides you and root (default $STINT_TRUST)")
+	flags.StringVar(&a.address, "remote", "", "use the service on another machine, at this `host:port` (default $STINT_REMOTE)")
+	flags.StringVar(&a.credential, "credential", "", "the `file` from 'stint cert issue' for --remote (default $STINT_CREDENTIAL)")
 	flags.BoolVar(&a.json, "json", false, "print JSON: one object, or one a line")
 	_ = root.MarkPersistentFlagDirname("dir")
 }
@@ -88,6 +92,9 @@ func (a *app) locate() (*location, error) {
 
 // dataDir returns the absolute path of the data directory.
 func (a *app) dataDir() (string, error) {
+	if err := a.refuseRemote(); err != nil {
+		return "", err
+	}
 	at, err := a.locate()
 	if err != nil {
 		return "", err
@@ -103,6 +110,12 @@ func (a *app) namedSocket() string { return cmp.Or(a.socket, os.Getenv("STINT_SO
 
 // clientOptions says where the service is, and who may be running it.
 func (a *app) clientOptions() (client.Options, error) {
+	if a.remoteAddress() != "" {
+		return a.remoteOptions()
+	}
+	if a.credential != "" {
+		return client.Options{}, usagef("--credential is for a service on another machine, which --remote or STINT_REMOTE names")
+	}
 	options := client.Options{Socket: a.namedSocket()}
 	if options.Socket == "" {
 		at, err := a.locate()

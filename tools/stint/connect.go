@@ -60,12 +60,12 @@ func (a *app) connectPatiently(ctx context.Context, start func(*location) error)
 }
 
 // remote reports whether the user named a service, so that their own directory has nothing to do with it.
-func (a *app) remote() bool { return a.namedSocket() != "" }
+func (a *app) remote() bool { return a.namedSocket() != "" || a.remoteAddress() != "" }
 
 // connectOrRead is for queries: with the service down, it reads the directory, and says so.
 func (a *app) connectOrRead(ctx context.Context) (*client.Client, error) {
 	c, down := a.connect(ctx)
-	if !errors.Is(down, protocol.Unavailable) || a.remote() && a.namedDir() == "" {
+	if !errors.Is(down, protocol.Unavailable) || a.remote() && a.namedDir() == "" || a.remoteAddress() != "" {
 		return c, down
 	}
 	dir, err := a.dataDir()

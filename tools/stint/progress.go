@@ -89,7 +89,7 @@ func useEnclosingService(cmd *cobra.Command) error {
 		return nil
 	}
 	global := cmd.Root().PersistentFlags()
-	for flag, variable := range map[string]string{"dir": "STINT_DIR", "socket": "STINT_SOCKET"} {
+	for flag, variable := range map[string]string{"dir": "STINT_DIR", "socket": "STINT_SOCKET", "remote": "STINT_REMOTE"} {
 		if global.Changed(flag) || os.Getenv(variable) != "" && cmd.Name() != "progress" {
 			return nil
 		}

@@ -53,6 +53,9 @@ SIGTERM or Ctrl-C stops it in order; a second one stops it at once.`,
 			starter = newStarter()
 			defer func() { starter.ended(err) }()
 		}
+		if a.address != "" {
+			return usagef("--remote is for clients; to serve other machines, use --listen")
+		}
 		at, err := a.locate()
 		if err != nil {
 			return err

@@ -39,7 +39,7 @@ func (a *app) serveConsole(cmd *cobra.Command, port int) error {
 	}
 	options := console.Options{Service: service, Port: port}
 	// The default directory says nothing of a service that was named in another way.
-	if a.dir != "" || os.Getenv("STINT_DIR") != "" || a.namedSocket() == "" && service.Connect == nil {
+	if !service.Remote && (a.namedDir() != "" || a.namedSocket() == "") {
 		if options.Dir, err = a.dataDir(); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -52,6 +53,7 @@ SIGTERM or Ctrl-C lets the running jobs finish. A second one stops them.`,
 	flags.StringSliceVar(&options.Queues, "queue", nil, "take jobs from this `queue`; repeat it for several (default: all)")
 	flags.StringVar(&kind, "kind", "", "take jobs of this `kind`")
 	flags.IntVar(&options.Concurrency, "concurrency", 1, "run this `many` jobs at once")
+	flags.BoolVar(&options.AllowOverlap, "allow-overlap", false, "with --remote, let idempotent jobs run on while cut off from the service, which may start them again elsewhere")
 	_ = cmd.MarkFlagRequired("kind")
 	return cmd
 }
@@ -102,7 +104,7 @@ func (a *app) work(cmd *cobra.Command, options client.WorkerOptions, kind string
 func (a *app) connectionFlags(cmd *cobra.Command) ([]string, error) {
 	var flags []string
 	cmd.Root().PersistentFlags().VisitAll(func(flag *pflag.Flag) {
-		if !flag.Changed || flag.Name == "json" || flag.Name == "dir" || flag.Name == "socket" {
+		if !flag.Changed || slices.Contains([]string{"json", "dir", "socket", "remote", "credential"}, flag.Name) {
 			return
 		}
 		values := []string{flag.Value.String()}
@@ -114,8 +116,12 @@ func (a *app) connectionFlags(cmd *cobra.Command) ([]string, error) {
 		}
 	})
 	options, err := a.clientOptions()
-	if err != nil || options.Connect != nil {
-		return flags, err
+	if err != nil {
+		return nil, err
+	}
+	if options.Remote {
+		credential, err := a.credentialPath()
+		return append(flags, "--remote="+a.remoteAddress(), "--credential="+credential), err
 	}
 	socket, err := options.SocketPath()
 	return append(flags, "--socket="+socket), err
