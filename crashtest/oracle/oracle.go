@@ -122,6 +122,28 @@ func (o *Oracle) Jobs() []Job {
 	return jobs
 }
 
+// Queues returns the limits of the queues that have any.
+func (o *Oracle) Queues() map[string]QueueLimits {
+	limits := map[string]QueueLimits{}
+	for name, q := range o.queues {
+		if q.QueueLimits != (QueueLimits{}) {
+			limits[name] = q.QueueLimits
+		}
+	}
+	return limits
+}
+
+// Schedules returns the schedules, by owner and name.
+func (o *Oracle) Schedules() map[[2]string]Schedule {
+	schedules := map[[2]string]Schedule{}
+	for key, s := range o.schedules {
+		if !s.Removed {
+			schedules[key] = s.Schedule
+		}
+	}
+	return schedules
+}
+
 // Finished returns a violation unless every job is final.
 func (o *Oracle) Finished() error {
 	for _, j := range o.Jobs() {

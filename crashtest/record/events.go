@@ -52,7 +52,7 @@ func Event(event projection.Event) oracle.Event {
 	case *projection.ScheduleAdded:
 		e.Owner, e.Name, e.Terms = body.Class.Owner, body.Name, Terms(&body.Class)
 		e.Terms.Payload = bytes.Clone(body.Payload)
-		e.Schedule = oracle.Schedule{Every: body.Every, MayOverlap: body.Overlap || body.Missed == projection.MissedAll, Next: oracle.Instant(body.Next)}
+		e.Schedule = Schedule(projection.Schedule{Plan: body.Plan, Next: body.Next})
 	case *projection.ScheduleChanged:
 		e.Owner, e.Name = body.Owner, body.Schedule
 		e.Schedule = oracle.Schedule{Paused: body.Paused, Removed: body.Removed, Next: oracle.Instant(body.Next)}
@@ -78,4 +78,9 @@ func Terms(class *projection.Class) *oracle.Terms {
 // Limits copies a queue's settings.
 func Limits(s projection.QueueSettings) oracle.QueueLimits {
 	return oracle.QueueLimits{Paused: s.Paused, Capacity: s.Capacity, Concurrency: s.Concurrency, Rate: s.Rate, RatePer: s.RatePer}
+}
+
+// Schedule copies a schedule's settings.
+func Schedule(s projection.Schedule) oracle.Schedule {
+	return oracle.Schedule{Every: s.Every, MayOverlap: s.Overlap || s.Missed == projection.MissedAll, Paused: s.Paused, Next: oracle.Instant(s.Next)}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/stint/stint/crashtest/oracle"
@@ -18,6 +19,8 @@ type Wire struct {
 	mu      sync.Mutex
 	calls   []*oracle.Call
 	garbled error
+	// passed holds the unanswered calls that the service has surely read, since it answered a later one.
+	passed map[*oracle.Call]bool
 }
 
 // Watch returns a connection that records what crosses conn. Return it from client.Options.Connect.
@@ -33,8 +36,18 @@ func (w *Wire) Take() ([]oracle.Call, error) {
 	for i, call := range w.calls {
 		calls[i] = *call
 	}
-	w.calls = nil
+	w.calls, w.passed = nil, nil
 	return calls, w.garbled
+}
+
+// Ignored returns a request since the last Take that the service read and has not answered, or nil.
+func (w *Wire) Ignored() protocol.Request {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for call := range w.passed {
+		return call.Request
+	}
+	return nil
 }
 
 type watched struct {
@@ -42,6 +55,7 @@ type watched struct {
 	wire           *Wire
 	sent, received []byte // the beginnings of frames
 	waiting        map[uint64]*oracle.Call
+	unread         []*oracle.Call // those sent after every answered one, in order
 }
 
 // Write records first: whatever the service may have seen is on record.
@@ -81,13 +95,14 @@ func (c *watched) request(h protocol.Header, body []byte) error {
 		return refusal
 	}
 	c.waiting[h.ID] = &oracle.Call{Request: request}
-	c.wire.calls = append(c.wire.calls, c.waiting[h.ID])
+	c.wire.calls, c.unread = append(c.wire.calls, c.waiting[h.ID]), append(c.unread, c.waiting[h.ID])
 	return nil
 }
 
 func (c *watched) reply(h protocol.Header, body []byte) error {
 	call := c.waiting[h.ID]
 	delete(c.waiting, h.ID)
+	c.noteAnswer(call)
 	switch {
 	case h.ID == 0: // the whole connection is refused
 		return nil
@@ -99,6 +114,18 @@ func (c *watched) reply(h protocol.Header, body []byte) error {
 	}
 	call.Reply = newReply(h.Op)
 	return protocol.NewReplyDecoder().Decode(body, call.Reply)
+}
+
+func (c *watched) noteAnswer(call *oracle.Call) {
+	if c.wire.passed == nil {
+		c.wire.passed = map[*oracle.Call]bool{}
+	}
+	read := slices.Index(c.unread, call) + 1
+	for _, earlier := range c.unread[:read] {
+		c.wire.passed[earlier] = true
+	}
+	c.unread = c.unread[read:]
+	delete(c.wire.passed, call)
 }
 
 // newReply returns Done, which skips every field, for the replies that the oracle does not read.
