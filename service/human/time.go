@@ -123,9 +123,9 @@ func ParseTime(text string, now time.Time, direction Direction) (time.Time, erro
 }
 
 func timeOfDay(hours, minutes, seconds, fraction, half string) (clock time.Duration, valid bool) {
-	number := func(digits string) time.Duration {
+	number := func(digits string) int {
 		n, _ := strconv.Atoi(digits) // a part that was left out is zero
-		return time.Duration(n)
+		return n
 	}
 	h, m, s := number(hours), number(minutes), number(seconds)
 	valid = h < 24 && m < 60 && s < 60 && (half == "" || h >= 1 && h <= 12)
@@ -135,7 +135,7 @@ func timeOfDay(hours, minutes, seconds, fraction, half string) (clock time.Durat
 	if strings.EqualFold(half, "pm") {
 		h += 12
 	}
-	return h*time.Hour + m*time.Minute + s*time.Second + number((fraction + "000000000")[:9]), valid
+	return time.Duration(h*3600+m*60+s)*time.Second + time.Duration(number((fraction + "000000000")[:9])), valid
 }
 
 // parseDate returns the date's midnight as a wall clock.

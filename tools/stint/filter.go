@@ -64,7 +64,7 @@ func (f *filterFlags) parse(usual []protocol.State) (protocol.Filter, error) {
 	for _, list := range f.states {
 		for word := range strings.SplitSeq(list, ",") {
 			state := protocol.State(strings.ToLower(strings.TrimSpace(word)))
-			if state == "cancelled" { //nolint:misspell // as many people spell it
+			if state == "cancelled" { // as many people spell it
 				state = protocol.Canceled
 			}
 			if !slices.Contains(protocol.States, state) {
