@@ -164,7 +164,7 @@ func (s *State) Due(now Time) (Body, error) {
 		job, _ := s.Job(top.id())
 		return &DeadlinePassed{job.link()}, nil
 	}
-	if orphaned := x.nextOrphan(); orphaned != nil {
+	if orphaned := s.NextOrphan(); orphaned != nil {
 		return orphaned, nil
 	}
 	if id, at := x.nextToForget(now); at <= now {

@@ -89,7 +89,9 @@ func (x *index) unpin(id uint64) {
 	x.retire(id)
 }
 
-func (x *index) nextOrphan() *Orphaned {
+// NextOrphan returns the event that cancels a job whose parent did not succeed, or nil if none is left.
+func (s *State) NextOrphan() *Orphaned {
+	x := s.index
 	for ; len(x.orphans) > 0; x.orphans = x.orphans[1:] {
 		next := x.orphans[0]
 		if job, _ := x.state.Job(next.id); job.Phase == Accepted {

@@ -169,3 +169,28 @@ func TestAnOldResendOfALibraryKeyIsNotGuessedAt(t *testing.T) {
 		t.Fatalf("got %+v", err)
 	}
 }
+
+func TestARetryRightAfterAFailureRecreatesEveryDescendant(t *testing.T) {
+	r := start(t)
+	const children = 20_000
+	jobs := make([]client.Spec, children)
+	for i := range jobs {
+		jobs[i] = client.Spec{Kind: "task", After: []uint64{1}}
+	}
+	parent := r.submit(client.Spec{})
+	must(r.Client.SubmitBatch(r.ctx, jobs))
+	must(r.Client.Cancel(r.ctx, parent))
+	must(r.Client.Retry(r.ctx, parent))
+	counts := must(r.Client.Status(r.ctx)).Jobs
+	equal(t, "jobs", counts, protocol.Counts{Accepted: children + 1, Canceled: children + 1})
+}
+
+func TestAMassExpiryFinishesUnprompted(t *testing.T) {
+	r := start(t)
+	jobs, deadline := make([]client.Spec, 3000), time.Now().Add(time.Second/2)
+	for i := range jobs {
+		jobs[i] = client.Spec{Kind: "task", DeadlineAt: deadline}
+	}
+	must(r.Client.SubmitBatch(r.ctx, jobs))
+	r.becomes(uint64(len(jobs)), client.Expired)
+}

@@ -37,6 +37,10 @@ func (s *Sequencer) cancelOne(actor projection.Actor, id uint64) (protocol.Answe
 }
 
 func (s *Sequencer) retry(call Call, request *protocol.Retry) {
+	// A retry recreates the descendants that were canceled, so none may still be waiting for that.
+	for orphaned := s.state.NextOrphan(); orphaned != nil; orphaned = s.state.NextOrphan() {
+		s.emit(orphaned)
+	}
 	s.answerEach(call, request.IDs, func(id uint64) (protocol.Answer, error) {
 		events, successor, err := s.state.DecideRetry(s.now, call.Peer.Actor, id)
 		if len(events) > 0 {

@@ -26,6 +26,9 @@ type commit struct {
 	replies   []reply
 	forgotten []uint64
 	notes     []note
+	// due counts the events that no request asked for, and overdue means that more are left for the next commit.
+	due     int
+	overdue bool
 }
 
 // reply is an answer that waits for its commit.
@@ -100,6 +103,9 @@ func (s *Sequencer) commitOpen() {
 	}
 
 	s.mu.Lock()
+	if c.overdue && s.closed == nil {
+		s.settle()
+	}
 	more := !s.open.empty()
 	s.committing = more
 	s.mu.Unlock()
@@ -130,7 +136,7 @@ func (s *Sequencer) deliver(c *commit) {
 		clear(c.replies)
 		c.batch.Reset()
 		c.mark = crashpoint.Mark{}
-		c.replies, c.forgotten, c.notes = c.replies[:0], nil, c.notes[:0]
+		c.replies, c.forgotten, c.notes, c.due, c.overdue = c.replies[:0], nil, c.notes[:0], 0, false
 		s.spare.Put(c)
 	}
 }

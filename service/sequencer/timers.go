@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// dueBudget bounds the events that time causes in one step, so that requests get in between.
-	dueBudget = 1024
+	// dueBudget bounds the due events in one commit, beyond one for each other event in it.
+	// So a mass expiry or forgetting adds little to any request's wait, yet keeps pace with any load.
+	dueBudget = 256
 	// longestSleep is how soon a step of the wall clock, or the end of a suspend, is noticed.
 	longestSleep = 5 * time.Second
 )
@@ -26,13 +27,16 @@ func (s *Sequencer) readClock() {
 }
 
 func (s *Sequencer) applyDue() {
-	for range dueBudget {
+	for c := s.open; c.due < dueBudget+c.batch.Len()-c.due; {
+		before := c.batch.Len()
 		if event := decided(s.state.Due(s.now)); event != nil {
 			s.emit(event)
 		} else if s.stopping || !s.tickSchedule() {
 			return
 		}
+		c.due += c.batch.Len() - before
 	}
+	s.open.overdue = true
 }
 
 // settle follows a step through: what it made due, whom it made room for, and what it let start.
@@ -46,8 +50,8 @@ func (s *Sequencer) settle() {
 		s.markDrained()
 	}
 	next := min(s.parked.earliest(), s.nextSweep)
-	if due := s.state.NextDue(); !s.stopping {
-		next = min(next, due)
+	if !s.stopping && !s.open.overdue {
+		next = min(next, s.state.NextDue())
 	}
 	if next < s.wakeAt {
 		s.wakeAt = min(max(next, s.now), s.now.Add(longestSleep))

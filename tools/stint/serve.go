@@ -106,6 +106,7 @@ func serve(ctx context.Context, config service.Config, starter *starter) error {
 
 	forgetCrashFile := func() {}
 	config.Ready = func() {
+		service.TuneCollector()
 		var err error
 		if forgetCrashFile, err = prepareCrashFile(config.Dir); err != nil {
 			config.Logger.Warn().Err(err).Msg("a panic would leave no crash file")
