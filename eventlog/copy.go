@@ -15,9 +15,10 @@ import (
 // A Pin holds the log's files open as they were at one moment, so that a live
 // service's retention cannot take them away.
 type Pin struct {
-	id    logID
-	view  view
-	files []pinned
+	id     logID
+	format uint32 // a copy keeps it, so that the build which wrote the log can serve the copy
+	view   view
+	files  []pinned
 }
 
 type pinned struct {
@@ -32,7 +33,11 @@ func (r *Reader) Pin() (*Pin, error) {
 		if err := r.Refresh(); err != nil {
 			return nil, err
 		}
-		p := &Pin{id: r.id, view: r.current()}
+		format, err := Format(r.dir)
+		if err != nil {
+			return nil, err
+		}
+		p := &Pin{id: r.id, format: format, view: r.current()}
 		whole, err := p.open(r)
 		if err == nil && whole {
 			return p, nil
@@ -109,11 +114,11 @@ func (p *Pin) CopyTo(ctx context.Context, dir string, progress func(done, all ui
 		}
 		progress(uint64(i+1), uint64(len(p.files)))
 	}
-	if err := disk.Append(filepath.Join(dir, idFile), bytes.NewReader(encodeRecord(idMagic, p.id))); err != nil {
+	if err := disk.Append(filepath.Join(dir, idFile), bytes.NewReader(withFormat(encodeRecord(idMagic, p.id), p.format))); err != nil {
 		return err
 	}
 	if err := disk.SyncAll(dir); err != nil {
 		return err
 	}
-	return p.view.sealOf(p.view.first, p.view.packs).write(dir, p.id)
+	return p.view.sealOf(p.view.first, p.view.packs).writeAs(p.format, dir, p.id)
 }

@@ -10,6 +10,7 @@ var (
 	ErrDamaged     = errors.New("the log is damaged")
 	ErrLocked      = errors.New("the data directory is in use")
 	ErrNewerFormat = errors.New("the log has a newer format")
+	ErrOlderFormat = errors.New("the log has an older format")
 	ErrNoLog       = errors.New("there is no log")
 	ErrGone        = errors.New("the event is no longer kept")
 	ErrNotYet      = errors.New("the event is not in the log yet")

@@ -54,7 +54,7 @@ func Open(dir string, options Options, replay func(*Reader) error) (_ *Log, err 
 		return nil, err
 	}
 	found, err := r.survey(view{})
-	if err = cmp.Or(err, found.damage, refuseWalLeftovers(dir)); err != nil {
+	if err = cmp.Or(err, refuseOlderFormat(dir), found.damage, refuseWalLeftovers(dir)); err != nil {
 		return nil, err
 	}
 	r.view, r.owned = found.view, true

@@ -38,6 +38,9 @@ func (r *Reader) SealDamage() error {
 // caller has locked. Its first commit has the event first. The packed events lie
 // before that, in order, and come from read.
 func NewReplacement(ctx context.Context, dir string, first uint64, packed []uint64, read func(uint64) ([]byte, error)) (*Log, error) {
+	if err := refuseOlderFormat(dir); err != nil {
+		return nil, err
+	}
 	draft := filepath.Join(dir, replacementDraft)
 	if err := DiscardReplacement(dir); err != nil {
 		return nil, err

@@ -120,13 +120,15 @@ func readSeal(dir string) (logID, seal, error) {
 	return id, s, nil
 }
 
-func (s seal) write(dir string, id logID) error {
+func (s seal) write(dir string, id logID) error { return s.writeAs(FormatVersion, dir, id) }
+
+func (s seal) writeAs(format uint32, dir string, id logID) error {
 	fields := []uint64{s.first.index, s.first.seq, s.next.index, s.next.seq, uint64(s.segments)}
 	for _, p := range s.packs {
 		fields = append(fields, p.first, p.last, p.generation, uint64(p.bytes))
 	}
 	crashpoint.Hit("seal.before-write")
-	return disk.WriteFile(filepath.Join(dir, sealFile), encodeRecord(sealMagic, id, fields...),
+	return disk.WriteFile(filepath.Join(dir, sealFile), withFormat(encodeRecord(sealMagic, id, fields...), format),
 		func() { crashpoint.Hit("seal.before-rename") },
 		func() { crashpoint.Hit("seal.before-dir-sync") })
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/stint/stint/projection"
+	"github.com/stint/stint/service/diagnosis"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/store"
 )
@@ -33,8 +34,11 @@ type Config struct {
 	KeepEventBytes                     int64
 	SegmentBytes                       int64
 	SnapshotEvery                      int
+	FlightRecorder                     bool
 
 	Logger zerolog.Logger
+	// RecentLog, if Logger writes to it too, goes into debug bundles.
+	RecentLog *diagnosis.RecentLog
 	// Ready, if set, is called once the service answers.
 	Ready func()
 }

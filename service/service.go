@@ -11,6 +11,7 @@ import (
 
 	"github.com/stint/stint/eventlog"
 	"github.com/stint/stint/eventlog/crashpoint"
+	"github.com/stint/stint/service/diagnosis"
 	"github.com/stint/stint/service/httpapi"
 	"github.com/stint/stint/service/metrics"
 	"github.com/stint/stint/service/protocol"
@@ -29,6 +30,11 @@ func Run(ctx context.Context, config Config) error {
 	if err := config.check(); err != nil {
 		return err
 	}
+	recorder, err := diagnosis.New(config.RecentLog, config.FlightRecorder)
+	if err != nil {
+		return err
+	}
+	defer recorder.Close()
 	storage, state, err := store.Open(config.Dir, store.Options{
 		Logger: config.Logger, SegmentBytes: int(config.SegmentBytes), SnapshotEvery: config.SnapshotEvery,
 		KeepEvents: config.KeepEvents, KeepEventBytes: config.KeepEventBytes,
@@ -59,7 +65,7 @@ func Run(ctx context.Context, config Config) error {
 	front := server.New(server.Options{
 		Sequencer: writer, Store: storage, Logger: config.Logger, Identity: own, Shared: config.Shared,
 		MaxConnections: connections, MaxUserConnections: config.MaxUserConnections,
-		MaxOutput: config.MaxOutput, CheckDisk: disk.check, Status: status, Metrics: counts, Stop: stop,
+		MaxOutput: config.MaxOutput, CheckDisk: disk.check, Status: status, Metrics: counts, Recorder: recorder, Stop: stop,
 	})
 	web := httpapi.New(front, counts, config.Logger)
 

@@ -43,6 +43,7 @@ func (c *Config) Settings() []Setting {
 		size("keep-event-bytes", &c.KeepEventBytes, 1, "bytes of events that are kept"),
 		size("segment-bytes", &c.SegmentBytes, 0, "size at which the log begins a new file; 0 chooses one"),
 		count("snapshot-every", &c.SnapshotEvery, 1, "fewest events between snapshots"),
+		flag("flight-recorder", &c.FlightRecorder, "always keep an execution trace, so that stint debug shows the past; costs CPU and memory"),
 	}
 }
 

@@ -31,6 +31,7 @@ const (
 	OpListQueues     Op = 31
 	OpSetQueue       Op = 32
 	OpStop           Op = 33
+	OpDebug          Op = 39
 	OpAddSchedule    Op = 40
 	OpChangeSchedule Op = 41
 	OpListSchedules  Op = 42
@@ -64,6 +65,7 @@ var requests = map[Op]func() Request{
 	OpListQueues:     func() Request { return new(ListQueues) },
 	OpSetQueue:       func() Request { return new(SetQueue) },
 	OpStop:           func() Request { return new(Stop) },
+	OpDebug:          func() Request { return new(Debug) },
 	OpAddSchedule:    func() Request { return new(AddSchedule) },
 	OpChangeSchedule: func() Request { return new(ChangeSchedule) },
 	OpListSchedules:  func() Request { return new(ListSchedules) },

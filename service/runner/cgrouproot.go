@@ -61,7 +61,7 @@ func memoryCgroup(mount, membership string) cgroup {
 }
 
 func openCgroupRoot(home cgroup, socket string) (*cgroupRoot, error) {
-	const advice = "run the service under systemd with Delegate=yes and DelegateSubgroup=" + serviceLeaf
+	const advice = "run the service under systemd 254 or later with Delegate=yes and DelegateSubgroup=" + serviceLeaf
 	root := &cgroupRoot{
 		cgroup: home, home: home,
 		prefix: fmt.Sprintf("%s%x-", runnerPrefix, crc64.Checksum([]byte(socket), crc64.MakeTable(crc64.ECMA))),

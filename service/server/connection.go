@@ -43,6 +43,9 @@ func (c *connection) serve() {
 	defer context.AfterFunc(c.server.closing, c.hangUp)()
 	header, err := protocol.ReadFrames(c, protocol.Op.Known, c.handle)
 	if refusal, bad := errors.AsType[*protocol.Error](err); bad {
+		if refusal.Code == protocol.Unsupported { // a runner from before an upgrade has nowhere else to say it
+			c.server.rareLog.Warn().Int("pid", c.peer.Pid).Str("identity", c.peer.Identity).Err(refusal).Msg("refused a client or runner")
+		}
 		c.unanswered.Add(1)
 		c.Send(header.Op, header.ID, refusal)
 	}

@@ -40,6 +40,11 @@ func (c *caller) answer(request protocol.Request) (protocol.Message, error) {
 		return queues, err
 	case *protocol.GetStatus:
 		return c.status()
+	case *protocol.Debug:
+		if !actor.Admin {
+			return nil, protocol.Errorf(protocol.Forbidden, "only root and the service's user may debug it")
+		}
+		return c.server.options.Recorder.Bundle(c.alive, r.Profile, c.server.options.Status, c.status)
 	case *protocol.Stop:
 		return &protocol.Done{}, c.stop(r)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/stint/stint/projection"
+	"github.com/stint/stint/service/diagnosis"
 	"github.com/stint/stint/service/metrics"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/sequencer"
@@ -25,6 +26,7 @@ type Options struct {
 	Store     *store.Store
 	Logger    zerolog.Logger
 	Metrics   *metrics.Registry
+	Recorder  *diagnosis.Recorder
 	// Identity is the service's own user's. Shared admits other local users too.
 	Identity string
 	Shared   bool
@@ -43,6 +45,8 @@ type Options struct {
 // Server serves requests, whatever carries them.
 type Server struct {
 	options Options
+	// rareLog is for what a peer can cause as often as it likes.
+	rareLog zerolog.Logger
 	// reading and writing are apart, so that long listings cannot hold up output.
 	reading, writing chan struct{}
 	summing          chan struct{}
@@ -59,6 +63,7 @@ type Server struct {
 func New(options Options) *Server {
 	s := &Server{options: options, connected: map[string]int{}, reading: make(chan struct{}, diskWorkers), writing: make(chan struct{}, diskWorkers)}
 	s.summing = make(chan struct{}, diskWorkers/2)
+	s.rareLog = options.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute})
 	s.closing, s.close = context.WithCancel(context.Background())
 	return s
 }

@@ -48,10 +48,8 @@ func PlanRepair(ctx context.Context, dir string, progress Progress) (*Mending, e
 // Repair replaces a damaged log with one that holds all that can be saved, and keeps
 // the original. No service may be running. If it is interrupted, it can be run again.
 func Repair(ctx context.Context, dir string, progress Progress) (_ *Mending, err error) {
-	lock, err := eventlog.LockDir(dir)
-	if errors.Is(err, eventlog.ErrLocked) {
-		return nil, fmt.Errorf("%w; stop the service first, with `stint stop`", err)
-	} else if err != nil {
+	lock, err := lockStopped(dir)
+	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, eventlog.DiscardReplacement(dir), lock.Release()) }()

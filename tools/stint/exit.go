@@ -60,7 +60,7 @@ func named(err error) *protocol.Error {
 		code = protocol.Damaged
 	case errors.Is(err, eventlog.ErrLocked):
 		code = locked
-	case errors.Is(err, eventlog.ErrNewerFormat):
+	case errors.Is(err, eventlog.ErrNewerFormat), errors.Is(err, eventlog.ErrOlderFormat):
 		code = protocol.Unsupported
 	}
 	return protocol.AsError(err, code)

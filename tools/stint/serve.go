@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stint/stint/service"
+	"github.com/stint/stint/service/diagnosis"
 	"github.com/stint/stint/service/human"
 )
 
@@ -102,7 +103,8 @@ func serve(ctx context.Context, config service.Config, starter *starter) error {
 	} else if terminalWidth(os.Stderr) > 0 {
 		log = zerolog.ConsoleWriter{Out: safeLines{os.Stderr}, TimeFormat: time.TimeOnly, NoColor: true}
 	}
-	config.Logger = newLogger(log)
+	config.RecentLog = new(diagnosis.RecentLog)
+	config.Logger = newLogger(io.MultiWriter(config.RecentLog, log))
 
 	forgetCrashFile := func() {}
 	config.Ready = func() {

@@ -12,13 +12,16 @@ import (
 	"github.com/stint/stint/service/protocol"
 )
 
+// release is set by the linker in a release. Otherwise the module's version stands in.
+var release string
+
 func init() { register(versionCommand) }
 
 func versionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		GroupID: groupService,
-		Short:   "Print this binary's build id, and its protocol and format versions",
+		Short:   "Print this binary's release and build id, and its protocol and format versions",
 		Example: "  stint version --json | jq -r .build",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -28,8 +31,8 @@ func versionCommand(a *app) *cobra.Command {
 				Protocol int    `json:"protocol"`
 				Format   int    `json:"format"`
 				Go       string `json:"go"`
-			}{Build: service.Build(), Protocol: protocol.Version, Format: eventlog.FormatVersion, Go: runtime.Version()}
-			if info, ok := debug.ReadBuildInfo(); ok {
+			}{Version: release, Build: service.Build(), Protocol: protocol.Version, Format: eventlog.FormatVersion, Go: runtime.Version()}
+			if info, ok := debug.ReadBuildInfo(); ok && release == "" {
 				v.Version = info.Main.Version
 			}
 			if a.json {
