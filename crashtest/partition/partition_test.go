@@ -98,13 +98,13 @@ func randomCuts(c *cluster) error {
 	workers := []worker{c.addWorker("--concurrency=2"), c.addWorker("--concurrency=2"), c.addWorker("--concurrency=2")}
 	var jobs []uint64
 	for i := range 30 {
-		jobs = append(jobs, c.submit(1+random.IntN(60), i%3 > 0))
+		jobs = append(jobs, c.submit(10+random.IntN(100), i%3 > 0))
 	}
 	// Cuts begin one after another and overlap. The shorter ones end about when a lease does.
 	var cuts sync.WaitGroup
 	for i, w := range workers {
 		lasts, lost := lease*time.Duration(2+i)/3, direction(1+random.IntN(3))
-		c.await("more jobs to run", func() bool { return len(c.runs()) >= 4+2*i })
+		time.Sleep(time.Duration(random.Int64N(int64(time.Second))))
 		heal := w.cut(lost)
 		cuts.Go(func() {
 			time.Sleep(lasts)

@@ -47,7 +47,7 @@ class Stopped(Exception):
 
 
 def default_socket():
-    """Returns the HTTP socket of the service that the stint command would use."""
+    """Returns the HTTP socket that STINT_SOCKET or STINT_DIR leads to, or else the default one. No config file is read."""
     state = os.environ.get("XDG_STATE_HOME", "")
     state = state if os.path.isabs(state) else os.path.expanduser("~/.local/state")
     directory = os.environ.get("STINT_DIR") or os.path.join(state, "stint")

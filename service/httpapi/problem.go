@@ -53,7 +53,9 @@ func (p *problem) describe(header http.Header) {
 // problem names an error and counts it.
 func (x *exchange) problem(err error) *problem {
 	refusal := query.Named(err)
-	x.api.metrics.Refused(x.actor.Identity, metrics.HTTP, refusal.Code)
+	if x.request.Context().Err() == nil { // a wait that ends because its client has gone is no refusal
+		x.api.metrics.Refused(x.actor.Identity, metrics.HTTP, refusal.Code)
+	}
 	return newProblem(refusal)
 }
 

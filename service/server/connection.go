@@ -94,7 +94,9 @@ func (c *connection) handle(header protocol.Header, body []byte) error {
 // Send implements sequencer.Sink.
 func (c *connection) Send(op protocol.Op, id uint64, answer protocol.Message) {
 	defer c.unanswered.Done()
-	c.server.options.Metrics.Answered(c.peer.Identity, metrics.Frames, answer)
+	if c.alive.Err() == nil { // a wait that ends because its peer has gone is no refusal
+		c.server.options.Metrics.Answered(c.peer.Identity, metrics.Frames, answer)
+	}
 	if _, failed := answer.(*protocol.Error); failed {
 		op = protocol.OpError
 	}

@@ -43,6 +43,7 @@ var wideCases = []wideCase{
 	{"progress", 10_000, "running jobs", progress},
 	{"wait-for-room", 500, "producers", waitForRoom},
 	{"http", 500_000, "jobs", overHTTP},
+	{"remote-workers", 200_000, "jobs", remoteWorkers},
 }
 
 // wideTrial is one case at one size, with a service of its own.
