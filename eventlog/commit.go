@@ -15,6 +15,7 @@ package eventlog
 
 import (
 	"encoding/binary"
+	"iter"
 	"math/bits"
 	"slices"
 )
@@ -53,6 +54,16 @@ func (b *Batch) Len() int { return b.count }
 
 // Size is the number of bytes that the events take in the log.
 func (b *Batch) Size() int { return max(len(b.buf)-headerBytes, 0) }
+
+// Events yields the events in order. They are valid until the batch changes.
+func (b *Batch) Events() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		event, rest, ok := cutEvent(b.buf[len(b.buf)-b.Size():])
+		for ok && yield(event) {
+			event, rest, ok = cutEvent(rest)
+		}
+	}
+}
 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
