@@ -15,6 +15,7 @@ func (s *Sequencer) attach(call Call, request *protocol.Attach) {
 	}
 	if request.Epoch > worker.epoch {
 		worker.epoch, worker.pid = request.Epoch, request.Pid
+		worker.bind(call.Peer)
 		if request.Name != "" {
 			worker.Name = request.Name
 		}

@@ -92,18 +92,26 @@ func (s *Sequencer) hear(peer *Peer, name string) (*session, error) {
 	if worker.Identity != peer.Identity {
 		return nil, protocol.Errorf(protocol.Forbidden, "that worker instance is another identity's")
 	}
-	if worker.peer != peer {
-		if worker.peer != nil {
-			delete(worker.peer.sessions, worker)
-		}
-		if peer.sessions == nil {
-			peer.sessions = map[*session]struct{}{}
-		}
-		worker.peer, peer.sessions[worker] = peer, struct{}{}
+	// A request that comes late, on a connection that the worker has left, must not tie it to that one again.
+	if !worker.connected() {
+		worker.bind(peer)
 	}
 	worker.heard = s.now.Add(s.options.Lease)
 	s.nextSweep = min(s.nextSweep, worker.heard)
 	return worker, nil
+}
+
+// connected reports whether the worker has a connection whose end will be noticed.
+func (w *session) connected() bool { return w.peer != nil && !w.peer.gone && !w.peer.Brief }
+
+func (w *session) bind(peer *Peer) {
+	if w.peer != nil {
+		delete(w.peer.sessions, w)
+	}
+	if peer.sessions == nil {
+		peer.sessions = map[*session]struct{}{}
+	}
+	w.peer, peer.sessions[w] = peer, struct{}{}
 }
 
 // leave notes that a worker is no longer connected. Its leases run on.
@@ -113,7 +121,8 @@ func (s *Sequencer) leave(worker *session) {
 	}
 	s.setInterests(worker, nil, nil)
 	worker.heard = 0
-	if len(worker.held) > 0 {
+	// A runner that was only held up will not attach again, and must still keep to the slots.
+	if len(worker.held) > 0 || worker.Runner && worker.connected() {
 		return
 	}
 	if worker.heartbeat != nil {

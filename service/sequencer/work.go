@@ -36,6 +36,8 @@ func (s *Sequencer) work(call Call, request *protocol.Work) {
 	case request.Epoch < worker.epoch:
 		c.reply.Idle = protocol.IdleWaiting
 	default:
+		// If the session was forgotten since its Attach, an older one that comes late must not release these jobs.
+		worker.epoch = request.Epoch
 		s.setInterests(worker, request.Kinds, request.Queues)
 		c.worker = worker.Worker
 		if s.fill(c); len(c.jobs) > 0 {
