@@ -121,6 +121,8 @@ func (l *lane) goesBefore(other *lane) bool {
 	switch {
 	case mine.account.turn != theirs.account.turn:
 		return mine.account.turn < theirs.account.turn
+	case mine.account != theirs.account:
+		return mine.account.arrival < theirs.account.arrival
 	case mine.turn != theirs.turn:
 		return mine.turn < theirs.turn
 	case len(l.open) == 0 || len(other.open) == 0:

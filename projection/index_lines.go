@@ -3,6 +3,7 @@ package projection
 import (
 	"container/heap"
 	"container/list"
+	"slices"
 )
 
 // lines holds the ready jobs in a tree, so that no backlog starves anyone else:
@@ -18,6 +19,7 @@ type lines struct {
 	groups   map[string]map[*line]struct{} // by groupKey
 	grants   map[string]int                // queues granted, by identity
 	turn     uint64                        // counts starts
+	arrivals uint64                        // counts accounts
 	offers   []*lane
 
 	gates    map[*Queue]struct{} // queues whose rate limit is closed
@@ -29,10 +31,11 @@ type lines struct {
 
 type account struct {
 	owner string
-	turn  uint64
-	tally Tally
-	desks map[string]*desk
-	kinds map[string]*rota
+	// Of owners who have yet to have a turn, the first to arrive goes first.
+	turn, arrival uint64
+	tally         Tally
+	desks         map[string]*desk
+	kinds         map[string]*rota
 }
 
 // rota has an owner's lanes of one kind.
@@ -102,7 +105,8 @@ func (x *index) laneOf(class *Class) *lane {
 	}
 	a := x.accounts[class.Owner]
 	if a == nil {
-		a = &account{owner: class.Owner, desks: map[string]*desk{}, kinds: map[string]*rota{}}
+		x.arrivals++
+		a = &account{owner: class.Owner, arrival: x.arrivals, desks: map[string]*desk{}, kinds: map[string]*rota{}}
 		x.accounts[class.Owner] = a
 	}
 	d := a.desks[class.Queue]
@@ -254,7 +258,12 @@ func (x *index) refresh(n *line) {
 }
 
 func (x *index) refreshGroup(class *Class) {
+	members := make([]*line, 0, 4)
 	for n := range x.groups[groupKey(class)] {
+		members = append(members, n)
+	}
+	slices.SortFunc(members, func(a, b *line) int { return a.lane.byName(b.lane) })
+	for _, n := range members {
 		x.refresh(n)
 	}
 }

@@ -1,6 +1,7 @@
 package projection
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 )
@@ -53,12 +54,19 @@ func (x *index) offerQueue(queue *Queue) {
 			x.offer(l)
 		}
 	}
-	slices.SortFunc(x.offers[from:], func(a, b *lane) int {
+	slices.SortFunc(x.offers[from:], (*lane).byName)
+	slices.SortStableFunc(x.offers[from:], func(a, b *lane) int {
 		if a.goesBefore(b) {
 			return -1
 		}
 		return 1
 	})
+}
+
+// byName keeps a map's order out of decisions, so that the same requests give the same log.
+func (l *lane) byName(other *lane) int {
+	mine, theirs := l.desk, other.desk
+	return cmp.Or(cmp.Compare(mine.account.owner, theirs.account.owner), cmp.Compare(mine.queue.Name, theirs.queue.Name), cmp.Compare(l.kind, other.kind))
 }
 
 // pace notes a closed rate limit, so that its queue is offered when it opens.
@@ -73,12 +81,17 @@ func (x *index) openGates() {
 		return
 	}
 	x.nextGate = Never
+	var opened []*Queue
 	for queue := range x.gates {
 		if opens := queue.OpensAt(); opens > x.now {
 			x.nextGate = min(x.nextGate, opens)
 		} else {
 			delete(x.gates, queue)
-			x.offerQueue(queue)
+			opened = append(opened, queue)
 		}
+	}
+	slices.SortFunc(opened, func(a, b *Queue) int { return cmp.Compare(a.Name, b.Name) })
+	for _, queue := range opened {
+		x.offerQueue(queue)
 	}
 }

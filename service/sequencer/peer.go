@@ -1,6 +1,10 @@
 package sequencer
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+
 	"github.com/stint/stint/projection"
 	"github.com/stint/stint/service/protocol"
 )
@@ -31,6 +35,11 @@ type Peer struct {
 	gone     bool
 }
 
+// workers returns the peer's sessions, in an order that does not depend on a map's.
+func (p *Peer) workers() []*session {
+	return slices.SortedFunc(maps.Keys(p.sessions), func(a, b *session) int { return cmp.Compare(a.Instance, b.Instance) })
+}
+
 // Call is one request of a peer.
 type Call struct {
 	Peer *Peer
@@ -59,10 +68,10 @@ var errGone = protocol.Errorf(protocol.Unavailable, "the connection is closing")
 func (s *Sequencer) Disconnect(peer *Peer) (holding bool) {
 	_ = s.step(func() { // a closed sequencer has no peers to forget
 		peer.gone = true
-		for request := range peer.parked {
+		for _, request := range slices.SortedFunc(maps.Keys(peer.parked), func(a, b *parked) int { return a.at - b.at }) {
 			s.turnAway(request, errGone)
 		}
-		for worker := range peer.sessions {
+		for _, worker := range peer.workers() {
 			if !peer.Brief {
 				holding = holding || len(worker.held) > 0 && worker.pid != 0 && worker.pid == peer.Pid
 				s.leave(worker)
@@ -76,7 +85,7 @@ func (s *Sequencer) Disconnect(peer *Peer) (holding bool) {
 // Died loses the attempts of a disconnected peer whose process is known to have ended.
 func (s *Sequencer) Died(peer *Peer) {
 	_ = s.step(func() { // after a stop, the next service's leases take over
-		for worker := range peer.sessions {
+		for _, worker := range peer.workers() {
 			if worker.pid == peer.Pid {
 				s.loseAll(worker, projection.Never, "its worker's process died")
 			}

@@ -83,6 +83,7 @@ type Sequencer struct {
 	watchers
 	parked      parking
 	roomWaiters map[roomLine][]*submission // first come first
+	roomTurns   uint64
 	// roomMade means that something has happened that may let a waiting submission in.
 	roomMade     bool
 	reporting    projection.Ended // reused for each report

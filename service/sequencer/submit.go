@@ -1,7 +1,9 @@
 package sequencer
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -26,6 +28,8 @@ type submission struct {
 	// next is the first job that is not settled, and full why it could not be.
 	next int
 	full *protocol.Error
+	// turn orders those that wait. One that gets a job in goes to the back.
+	turn uint64
 }
 
 func (s *Sequencer) submit(b *submission) {
@@ -144,6 +148,7 @@ func (s *Sequencer) storeEnvironment(environment *protocol.Environment, clean bo
 func (s *Sequencer) awaitRoom(b *submission, within time.Duration) {
 	line := roomLine{b.call.Peer.Identity, b.request.Jobs[b.next].Queue}
 	s.roomWaiters[line] = append(s.roomWaiters[line], b)
+	s.sendToBack(b)
 	b.leave = func() {
 		if s.roomWaiters[line] = slices.DeleteFunc(s.roomWaiters[line], func(other *submission) bool { return other == b }); len(s.roomWaiters[line]) == 0 {
 			delete(s.roomWaiters, line)
@@ -164,6 +169,11 @@ func (s *Sequencer) awaitRoom(b *submission, within time.Duration) {
 	s.nextSweep = min(s.nextSweep, s.now.Add(diskRecheck))
 }
 
+func (s *Sequencer) sendToBack(b *submission) {
+	s.roomTurns++
+	b.turn = s.roomTurns
+}
+
 // roomLine is a line of submissions that wait for room. Each owner has their own, since the bound may be theirs alone.
 type roomLine struct{ owner, queue string }
 
@@ -173,12 +183,16 @@ func (s *Sequencer) admitWaiting() (progressed bool) {
 		return false
 	}
 	s.roomMade = false
-	for line := range s.roomWaiters {
+	inTurn := func(a, b roomLine) int { return cmp.Compare(s.roomWaiters[a][0].turn, s.roomWaiters[b][0].turn) }
+	for _, line := range slices.SortedFunc(maps.Keys(s.roomWaiters), inTurn) {
 		for len(s.roomWaiters[line]) > 0 && s.open.batch.Size() < overfullCommit {
 			b := s.roomWaiters[line][0]
 			from := b.next
 			done := s.admit(b)
-			progressed = progressed || b.next > from
+			if b.next > from {
+				progressed = true
+				s.sendToBack(b)
+			}
 			if !done && b.request.Jobs[b.next].Queue == line.queue {
 				break
 			}
