@@ -82,18 +82,16 @@ type timeline struct {
 func (h *history) timeline(end time.Time) *timeline {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	t := &timeline{First: h.first, Last: h.last, Marks: slices.Clone(h.marks), Activity: make([]uint32, 2*maxColumns)}
+	t := &timeline{First: h.first, Last: h.last, Marks: slices.Clone(h.marks)}
 	if end.After(t.Last.Time) {
 		t.Last.Time = end
 	}
-	from, parts := t.First.Time.Unix(), int64(len(t.Activity))
-	seconds := t.Last.Time.Unix() - from + 1
+	from := t.First.Time.Unix()
+	seconds := t.Last.Time.Unix() - from
+	width := seconds/(2*maxColumns) + 1
+	t.Activity = make([]uint32, seconds/width+1)
 	for _, b := range cmp.Or(h.series[allQueues], new(series)).buckets {
-		offset := max(b.second-from, 0)
-		// In a short history, one second covers several parts.
-		for part := offset * parts / seconds; part == offset*parts/seconds || part < (offset+1)*parts/seconds; part++ {
-			t.Activity[part] += b.started + b.succeeded + b.unsuccessful
-		}
+		t.Activity[max(b.second-from, 0)/width] += b.started + b.succeeded + b.unsuccessful
 	}
 	return t
 }

@@ -52,6 +52,8 @@ func Start(options Options) (*Console, error) {
 		BaseContext:       func(net.Listener) context.Context { return alive },
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 	}
+	// Asking once sets the log being read while the user is still opening the link.
+	go func() { _, _ = c.source.moment(alive, "") }()
 	go func() { c.ended <- c.server.Serve(listener) }()
 	return c, nil
 }

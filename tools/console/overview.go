@@ -13,7 +13,7 @@ import (
 
 const (
 	queuesShown = 50
-	jobsShown   = 8
+	jobsShown   = 5
 )
 
 type overviewReply struct {

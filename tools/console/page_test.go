@@ -160,7 +160,9 @@ func testJobText(t *testing.T, s scene) {
 
 func testSlider(t *testing.T, s scene) {
 	start(s.client, client.Spec{Kind: "mail"}).end(protocol.OutcomeLost, "")
-	lostAt := must(s.client.Status(t.Context())).Seq
+	var events protocol.Events
+	must(0, s.client.Call(t.Context(), &protocol.ReadEvents{Job: 1}, &events))
+	lostAt := events.Events[len(events.Events)-1].Seq
 	must(s.client.Resolve(t.Context(), 1, 1, protocol.AsFailed, "it bounced"))
 
 	travel := func(p *tab) {
@@ -190,7 +192,7 @@ func testSlider(t *testing.T, s scene) {
 	must(0, s.service.Stop())
 	link, _ := serve(t, copyOf(t, s.service.Config.Dir))
 	copied := visit(t, s.ctx, link)
-	copied.sees(".banner", "No service is running")
+	copied.sees(".banner", "No service answers")
 	travel(copied)
 }
 
@@ -223,7 +225,7 @@ func testBadDirectories(t *testing.T, s scene) {
 
 	link, _ = serve(t, filepath.Join(t.TempDir(), "unused"))
 	p = visit(t, s.ctx, link)
-	p.sees(".problem", "No service is running", "stint serve")
+	p.sees(".problem", "No service answers", "stint serve")
 	p.sees(".no-past", "There is no log")
 }
 

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -73,13 +74,12 @@ func (s *source) moment(ctx context.Context, at string) (*moment, error) {
 	m := &moment{ctx: ctx, time: time.Now(), past: at != ""}
 	service, err := s.connect(ctx)
 	if m.down = err; err == nil {
-		var status protocol.Status
-		if status, m.down = service.Status(ctx); m.down == nil {
-			m.status = &status
-		}
+		m.status, m.down = status(ctx, service)
 	}
 	s.locate(m)
-	switch {
+	switch gone := cmp.Or(ctx.Err(), s.alive.Err()); {
+	case gone != nil:
+		return m, gone
 	case m.status != nil && !m.past:
 		m.service = service
 		return m, nil
@@ -91,6 +91,17 @@ func (s *source) moment(ctx context.Context, at string) (*moment, error) {
 		return m, m.noDir
 	}
 	return m, m.down
+}
+
+// status gives up on a service that is connected but says nothing, so that the directory can answer instead.
+func status(ctx context.Context, service *client.Client) (*protocol.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	answer, err := service.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &answer, nil
 }
 
 func (s *source) connect(ctx context.Context) (_ *client.Client, err error) {

@@ -12,9 +12,9 @@ export function attempts(job, now) {
   const from = ms(job.submitted_at);
   const until = Math.max(ms(job.finished_at ?? now), from + 1);
   const percent = (milliseconds) => (100 * milliseconds) / (until - from);
-  function bar(name, start, end) {
+  function bar(name, start, end, thin) {
     const width = Math.max(percent(end - start), 0.5);
-    return h('rect', { class: name, x: `${Math.min(percent(start - from), 100 - width)}%`, width: `${width}%`, y: name ? 0 : 5, height: name ? 12 : 2, rx: 2 });
+    return h('rect', { class: name, x: `${Math.min(percent(start - from), 100 - width)}%`, width: `${width}%`, y: thin ? 5 : 0, height: thin ? 2 : 12, rx: 2 });
   }
   const rows = job.history.map((attempt, i) => {
     const waitFrom = ms(job.history[i - 1]?.ended_at ?? job.submitted_at);
@@ -25,7 +25,8 @@ export function attempts(job, now) {
       h('td.dim', attempt.attempt),
       h('td', h('span.state', { class: color }, words(attempt.outcome ?? 'running')), attempt.exit_code > 0 && h('span.dim', ` exit ${attempt.exit_code}`)),
       clipped('.name.dim.wide', attempt.worker),
-      h('td.lane', { title: `Waited ${duration(start - waitFrom)}, and started at ${clock(start, now)}` }, h('svg', bar('', waitFrom, start), bar(color, start, end))),
+      h('td.lane', { title: `Waited ${duration(start - waitFrom)}, and started at ${clock(start, now)}` }, h('svg',
+        bar('', waitFrom, start, true), bar(color, start, end), job.state === 'unknown' && attempt.attempt === job.attempt && bar(color, end, until, true))),
       h('td.num', duration(end - start)));
   });
   return h('table.attempts', h('tbody', rows),

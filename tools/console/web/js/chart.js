@@ -75,7 +75,7 @@ export function charts({ chart, window, jobs }, frame) {
   }
 
   const figure = (name, value, notes, top, label, marks) => h('figure.panel.chart', { class: name.toLowerCase() },
-    h('figcaption', h('h2', name), h('span.notes', notes), h('strong', value), h('span.at', at === null ? '' : clock(time(at), frame.time))),
+    h('figcaption', h('h2', name), h('span.notes', notes), h('strong', value), h('span.at', frame.read < 1 ? 'reading the log…' : at !== null && clock(time(at), frame.time))),
     h('div.axis', [top, top / 2, 0].map((tick) => h('span', tick ? label(tick) : '0'))),
     h('div.area', {
       tabindex: 0, role: 'img', 'aria-label': `${name}: ${value}. Arrow keys read each column.`, onkeydown,
@@ -84,7 +84,7 @@ export function charts({ chart, window, jobs }, frame) {
       at !== null && h('path.cursor', { d: `M${at + 0.5} 0V100` }))),
     h('div.times', h('span', clock(time(0), frame.time)), h('span', clock(frame.time, frame.time))));
 
-  return h('div.charts', { 'data-key': 'charts' },
+  return h('div.charts', { 'data-key': 'charts', 'aria-busy': frame.read < 1 && 'true' },
     figure('Depth', count(at === null ? jobs.accepted + jobs.running + jobs.unknown : chart.depth[at]),
       key('first', 'unfinished jobs'), depthTop, short, area(chart.depth, depthTop)),
     figure('Throughput', rate(sum(part(ended)), seconds),

@@ -28,9 +28,10 @@ export const job = {
       h('div.columns',
         h('div.stack',
           job.history && panel('Attempts', null, attempts(job, frame.time)),
-          story(data.story, frame),
+          job.state === 'running' && outputPanel(shown),
+          story(data, frame),
           data.result !== undefined && panel('Result', h('span.dim', bytes(job.result_bytes)), h('pre.stream', { tabindex: 0 }, data.result)),
-          job.attempt > 0 && outputPanel(shown)),
+          job.state !== 'running' && job.attempt > 0 && outputPanel(shown)),
         h('div.stack', panel('Facts', null, h('dl.facts', facts(data).map(fact))), !frame.past && advice(data.story))));
   },
 };

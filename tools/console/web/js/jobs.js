@@ -1,7 +1,7 @@
 // The job list: one page of the newest jobs that match, however many there are.
 import { get } from './api.js';
 import { $, h } from './dom.js';
-import { count, dateTime, duration, ms, relative, short, states } from './format.js';
+import { count, dateTime, duration, ms, relative, states } from './format.js';
 import { badge, cancelRequest, clipped, empty, filterLink, jobLink, progress, segments, table } from './parts.js';
 import { problem } from './problem.js';
 import { adjust, here, href } from './route.js';
@@ -36,15 +36,15 @@ export const jobs = {
 
 const narrowed = (params) => fields.some((name) => params[name]);
 
-function filters({ frame, params }) {
+function filters({ params }) {
   const option = (state) => ({
-    text: state ? [h('span.state', { class: state }, state), !narrowed(params) && h('span.dim', short(frame.jobs[state]))] : 'All',
+    text: state ? badge(state) : 'All',
     to: here({ state, from: '' }), current: (params.state ?? '') === state,
   });
-  const field = (name, i) => h('input', {
-    type: 'search', name, value: params[name], placeholder: name[0].toUpperCase() + name.slice(1), 'aria-label': `Only this ${name}`,
-    autocomplete: 'off', spellcheck: 'false', 'data-shortcut': i === 0 && '/', oninput: ({ target }) => adjust({ [name]: target.value, from: '' }),
-  });
+  const field = (name, i) => h('label', name, h('input', {
+    name, value: params[name], autocomplete: 'off', spellcheck: 'false', 'data-shortcut': i === 0 && '/',
+    oninput: ({ target }) => adjust({ [name]: target.value, from: '' }),
+  }));
   return h('div.heading', { 'data-key': 'filters', role: 'search' }, h('h1.unseen', 'Jobs'), segments('State', ['', ...states].map(option)), h('div.fields', fields.map(field)));
 }
 
@@ -60,7 +60,6 @@ function ran(job, now) {
 
 function row(job, now) {
   const tags = [
-    cancelRequest(job),
     job.group && h('a.tag', { href: href('jobs', { group: job.group }), class: job.state === 'unknown' && 'request' }, `${job.state === 'unknown' ? 'holds ' : ''}group ${job.group}`),
     job.label && h('a.tag', { href: href('jobs', { label: job.label }) }, job.label),
     job.after && h('span.tag', 'after ', job.after.slice(0, 2).map((id) => [jobLink(id), ' ']), job.parents > 2 && `and ${count(job.parents - 2)} more`),
@@ -70,7 +69,7 @@ function row(job, now) {
     h('td', jobLink(job.id, { class: 'lead' })),
     h('td', badge(job.state)),
     h('td.clip.name.wide', filterLink({ queue: job.queue }, job.queue)),
-    clipped('.mono', job.command || job.kind),
+    clipped('.mono', job.command || job.kind, cancelRequest(job)),
     job.progress ? h('td.clip.wide', tags, progress(job.progress)) : clipped('.dim.wide', job.reason, tags),
     h('td.num.dim.wide', job.attempt ? count(job.attempt) : ''),
     h('td.num.dim.wide', { title: dateTime(job.submitted_at) }, relative(job.submitted_at, now)),

@@ -3,7 +3,7 @@ import { get } from './api.js';
 import { area, charts, meanWait, plot, rate } from './chart.js';
 import { h } from './dom.js';
 import { count, duration, ms, plural, setting, states, sum } from './format.js';
-import { cancelRequest, empty, filterLink, jobLink, number, panel, progress, segments, table } from './parts.js';
+import { badge, cancelRequest, empty, filterLink, jobLink, number, panel, progress, segments, table } from './parts.js';
 import { here, href } from './route.js';
 
 const spans = [['5m', 300], ['1h', 3600], ['24h', 86400], ['All', 2 ** 31 - 1]];
@@ -24,7 +24,7 @@ export const overview = {
         h('h1', queue ? [h('a.quiet', { href: here({ queue: '' }) }, 'All queues'), h('span.slash', '/'), queue] : 'All queues'),
         segments('Time that the charts cover', spans.map(([text, seconds]) => ({ text, to: here({ span: seconds }), current: seconds === +span })))),
       h('div.panel.counts', { 'data-key': 'counts' }, states.map((state) => h('a', { class: data.jobs[state] ? state : `${state} zero`, href: href('jobs', { state, queue }) },
-        h('span.state', { class: state }, state), h('strong', count(data.jobs[state]))))),
+        badge(state), h('strong', count(data.jobs[state]))))),
       charts(data, frame),
       queues(data, frame, queue),
       h('div.pair', { 'data-key': 'pair' }, unknown(data, frame, queue), running(data, frame, queue)),
@@ -44,16 +44,18 @@ function limits(queue) {
 }
 
 function queues({ queues: list, more_queues: more, window }, frame, chosen) {
+  const read = frame.read === 1;
+  const live = frame.service && !frame.past; // only a service knows which job is next in line
   const row = ({ chart, ...queue }) => h('tr', { 'data-key': queue.name, class: queue.name === chosen && 'chosen' },
     h('th', { scope: 'row' }, h('a.lead', { href: here({ queue: queue.name === chosen ? '' : queue.name }) }, queue.name)),
     h('td.tags', limits(queue)),
-    h('td.wide', plot('spark', window.columns, area(chart.depth, Math.max(...chart.depth, 1)))),
+    h('td.wide', read && plot('spark', window.columns, area(chart.depth, Math.max(...chart.depth, 1)))),
     ['accepted', 'running', 'unknown', 'succeeded', 'failed'].map((state) => number(queue.jobs[state], { state, queue: queue.name })),
-    h('td.num.wide', rate(sum(chart.succeeded) + sum(chart.unsuccessful), window.columns * window.step)),
-    h('td.num.wide', meanWait(sum(chart.wait_sum), sum(chart.started))),
-    h('td.num.wide', queue.oldest_ready_at ? duration(ms(frame.time) - ms(queue.oldest_ready_at)) : '–'));
+    h('td.num.wide', read && rate(sum(chart.succeeded) + sum(chart.unsuccessful), window.columns * window.step)),
+    h('td.num.wide', read && meanWait(sum(chart.wait_sum), sum(chart.started))),
+    live && h('td.num.wide', queue.oldest_ready_at ? duration(ms(frame.time) - ms(queue.oldest_ready_at)) : '–'));
   const headings = ['Queue', 'Limits', ['Depth', 'wide'], ...['Accepted', 'Running', 'Unknown', 'Succeeded', 'Failed'].map((text) => [text, 'num']),
-    ...['Throughput', 'Mean wait', 'Oldest ready'].map((text) => [text, 'num wide'])];
+    ...['Throughput', 'Mean wait', live && 'Oldest ready'].filter(Boolean).map((text) => [text, 'num wide'])];
   return h('section.panel', { 'data-key': 'queues', 'aria-label': 'Queues' }, table('queues', headings, list.map(row)),
     more > 0 && h('p.note', `And ${plural(more, 'shallower queue')}. The job list can filter by any of them.`));
 }
@@ -63,7 +65,7 @@ function some(title, state, data, queue, cells) {
   const jobs = data[state] ?? [];
   return panel(title, total > 0 && filterLink({ state, queue }, total > jobs.length ? `All ${count(total)}` : 'As a list'),
     total ? h('table.brief', h('tbody', jobs.map((job) => h('tr', { 'data-key': job.id },
-      h('td.ids', jobLink(job.id, { class: 'lead' })), h('td.clip.what', h('span.mono', job.command || job.kind), ' ', job.label && h('span.dim', job.label)), cells(job)))))
+      h('td.ids', jobLink(job.id, { class: 'lead' })), h('td.clip.what', h('span.mono', job.command || job.kind), job.label && h('span.dim', job.label)), cells(job)))))
       : h('p.note', `No job is ${state}.`));
 }
 

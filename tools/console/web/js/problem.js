@@ -14,7 +14,7 @@ export function problem({ error, message }, { frame, params }) {
     if (error === 'damaged') return empty('The log is damaged', 'The console changes nothing. `stint verify` checks the whole log, and `stint repair` says what can be saved.', cause, toNow);
     if (frame.problem && frame.past) return empty('That moment cannot be shown', 'Pick another on the slider, or go back.', cause, toNow);
     if (error === 'unavailable' && !frame.service) {
-      return empty('No service is running', 'Start one with `stint serve --detach`, or just submit a job. This page will notice.', cause, frame.no_past && h('p.cause', sentence(frame.no_past)));
+      return empty('No service answers', 'Start one with `stint serve --detach`, or just submit a job. This page will notice.', cause);
     }
     if (error === 'not_found') {
       const why = frame.past ? 'At this moment it had not been submitted yet, or had been forgotten.' : 'It never existed, has been forgotten, or belongs to another user.';

@@ -18,12 +18,13 @@ export const schedules = {
 };
 
 function row(schedule, now) {
+  const tick = (time) => clock(time, now).replace(/:00$/, '');
   const [next, ...later] = schedule.next ?? [];
   return h('tr', { 'data-key': `${schedule.owner} ${schedule.name}` },
     h('th', { scope: 'row' }, schedule.name),
-    h('td', schedule.cron ? [h('span.mono', schedule.cron), ' ', h('span.dim', schedule.tz || 'UTC')] : `every ${setting(schedule.every)}`),
-    h('td', next ? [clock(next, now), ' ', h('span.dim', relative(next, now))] : h('span.tag.request', 'paused')),
-    h('td.dim.wide', later.map((time) => clock(time, now)).join(', ')),
+    h('td', schedule.cron ? [h('span.mono', schedule.cron), h('span.dim', schedule.tz || 'UTC')] : `every ${setting(schedule.every)}`),
+    h('td', next ? [tick(next), h('span.dim', relative(next, now))] : h('span.tag.request', 'paused')),
+    h('td.dim.wide', later.map(tick).join(', ')),
     h('td.wide', filterLink({ queue: schedule.queue }, schedule.queue)),
     clipped('.mono.wide', schedule.command || schedule.kind),
     h('td.dim.wide', schedule.user),

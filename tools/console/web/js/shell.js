@@ -45,9 +45,9 @@ export function banners({ frame, closed, path, params }) {
   const { unknown } = frame.jobs;
   const reviewing = path === 'jobs' && params.state === 'unknown';
   return [
-    frame.damage && banner('damage', 'Part of the log cannot be read; this is the rest.', sentence(frame.damage.message)),
-    frame.down && !frame.past && banner('off', 'No service is running.',
-      `This is the directory as of its last event, at ${dateTime(frame.time)}. Nothing can be changed until \`stint serve\` runs.`),
+    frame.damage && banner('damage', 'This is only what could be read.', sentence(frame.damage.message)),
+    frame.down && !frame.past && banner('off', 'No service answers.',
+      `This is the directory as of ${dateTime(frame.time)}. Nothing can be changed until \`stint serve\` runs.`),
     unknown > 0 && banner('unknown', `${plural(unknown, 'job')} ${frame.past ? (unknown === 1 ? 'was' : 'were') : unknown === 1 ? 'is' : 'are'} unknown.`,
       'A worker was lost, and nobody knows whether its attempt took effect. An unknown job does not run again until it is resolved.',
       !reviewing && h('a.button', { href: href('jobs', { state: 'unknown' }) }, 'Review')),

@@ -4,14 +4,15 @@ import { clock, stamp } from './format.js';
 import { panel, prose } from './parts.js';
 import { here } from './route.js';
 
-export function story({ entries, notes }, frame) {
+export function story({ story: { entries, notes }, job }, frame) {
   const dated = entries.some(({ time }) => clock(time, frame.time) !== stamp(time).slice(11, 19));
-  function entry({ time, seq, text, alarming, stdout, stderr }) {
+  function entry({ time, seq, text, alarming, attempt, stdout, stderr }) {
+    const lastLines = attempt !== job.attempt && (stderr ?? stdout)?.slice(-2); // the latest attempt's output has its own panel
     const when = stamp(time).slice(dated ? 0 : 11, 19);
     return h('li', { class: alarming && 'alarming' },
       h('time', { datetime: time }, frame.timeline ? h('a', { href: here({ at: seq ?? time }), title: 'Show this moment' }, when) : when),
       h('span.rail'),
-      h('div', h('p', text), [stdout, stderr].map((lines) => lines && h('pre', lines.join('\n')))));
+      h('div', h('p', text), lastLines && h('pre', lastLines.join('\n'))));
   }
   return panel('Story', null, h('ol.story', entries.map(entry)), notes?.map((note) => h('p.note', prose(note))));
 }

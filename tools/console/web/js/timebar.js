@@ -5,12 +5,14 @@ import { clock, count, ms, sentence, stamp, words } from './format.js';
 import { adjust, here, route, travel } from './route.js';
 
 const positions = 1000;
+const zone = new Intl.DateTimeFormat('en', { timeZoneName: 'short' });
 let dragging = false;
+let slidTo = null; // the moment that the slider last asked for, which must not move it again
 addEventListener('pointerdown', (event) => { dragging = event.target.id === 'slider'; });
 addEventListener('pointerup', () => { dragging = false; });
 
 export function timebar(frame) {
-  if (!frame.timeline) return h('p.no-past', h('strong', 'The past cannot be shown.'), ' ', sentence(frame.no_past ?? 'the log has no events yet'));
+  if (!frame.timeline) return h('p.no-past', h('strong', 'The past cannot be shown.'), ' ', sentence(frame.no_past ?? 'no event can be read'));
   if (frame.read < 1) return h('p.no-past', h('strong', 'Reading the log'), h('progress', { value: frame.read, 'aria-label': 'How much of the log has been read' }));
   const { first, last } = frame.timeline;
   const step = (by, key, label, text) => h('button.icon', {
@@ -60,12 +62,16 @@ function track(frame) {
   const place = (time) => Math.max(0, Math.min((ms(time) - from) / length, 1));
   const value = frame.past ? Math.round(place(frame.time) * positions) : positions;
   const slider = $('#slider');
-  if (slider && !dragging && frame.at === route().params.at) slider.value = value;
+  if (slider && !dragging && frame.at === route().params.at && frame.at !== slidTo) {
+    slider.value = value;
+    slidTo = null;
+  }
 
   function oninput({ target }) {
     const fraction = target.value / positions;
     // Times here are cut to milliseconds, which could fall before the first event.
-    adjust({ at: fraction === 1 ? '' : fraction === 0 ? first.seq : new Date(from + Math.ceil(fraction * length)).toISOString() });
+    slidTo = fraction === 1 ? '' : fraction === 0 ? String(first.seq) : new Date(from + Math.ceil(fraction * length)).toISOString();
+    adjust({ at: slidTo });
   }
   const pin = (mark) => {
     const x = `${place(mark.time) * 100}%`;
@@ -78,7 +84,7 @@ function track(frame) {
     h('svg.activity', { viewBox: `0 0 ${activity.length} 100`, preserveAspectRatio: 'none', 'aria-hidden': 'true' },
       h('path', { d: bars(activity, Math.max(...activity, 1), { gap: 0 }) })),
     h('input', { id: 'slider', type: 'range', min: 0, max: positions, value, oninput, 'data-shortcut': 't', 'aria-label': 'Time', 'aria-valuetext': frame.past ? stamp(frame.time) : 'now' }),
-    h('div.ends', h('span', clock(first.time, last.time)), h('span.event', eventText(frame)), h('span', frame.service ? 'now' : clock(last.time, last.time))));
+    h('div.ends', h('span', clock(first.time, last.time), ' ', zone.formatToParts(from).at(-1).value), h('span.event', eventText(frame)), h('span', frame.service ? 'now' : clock(last.time, last.time))));
 }
 
 function eventText({ seq, event }) {
