@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -104,5 +105,22 @@ func TestAUserOfASharedServiceSeesOnlyTheirOwnJobs(t *testing.T) {
 	cancel.Header.Set("Origin", originOf(link))
 	if response, body := send(cancel); response.StatusCode != http.StatusNotFound {
 		t.Errorf("canceling another user's job: %s", body)
+	}
+}
+
+func TestAReadOnlyCopyIsShown(t *testing.T) {
+	s := stintbin.Start(t)
+	reader := s.As(54321)
+	submit(s.Client(), client.Spec{Kind: "mail"})
+	s.Stop()
+	copied := filepath.Join(s.Home, "copy")
+	must(0, os.CopyFS(copied, os.DirFS(s.Dir))) // root's, and only readable for others
+	reader.Env = append(reader.Env, "STINT_DIR="+copied)
+	link, _ := ui(t, reader)
+	if f := awaitHistory(t, link); f.Timeline == nil || f.Damage != nil || f.Jobs.Accepted != 1 {
+		t.Errorf("the frame is %+v", f)
+	}
+	if got := get[frame](t, link, "frame?at=1"); got.Problem != nil || got.Jobs.Accepted != 0 {
+		t.Errorf("after the first event, the frame is %+v", got)
 	}
 }

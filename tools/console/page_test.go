@@ -52,6 +52,9 @@ func testQueues(t *testing.T, s scene) {
 	s.sees(".chart.throughput", "1 succeeded", "1 did not")
 	s.sees(".chart.depth strong", "1")
 	s.until(`['.depth .line', '.throughput path.good', '.wait path.second'].every((mark) => document.querySelector(mark).getBBox().height > 0)`)
+	value[bool](s.tab, `!document.querySelector('.depth .area').focus()`)
+	s.press(kb.ArrowLeft)
+	s.sees(".chart.wait .cursor")
 	s.press("jj" + kb.Enter)
 	s.sees("h1", "email")
 	s.sees(".chart.throughput", "1 succeeded", "0 did not")
@@ -187,6 +190,8 @@ func testSlider(t *testing.T, s scene) {
 		p.sees(".banner.unknown", "1 job was unknown")
 		p.press("n")
 		p.lacks("body.past")
+		p.do(chromedp.Click("#slider"))
+		p.until(`document.body.matches('.past') && Math.abs(document.querySelector('#slider').value - 500) < 20`)
 	}
 	travel(s.tab)
 	must(0, s.service.Stop())
