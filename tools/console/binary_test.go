@@ -18,6 +18,7 @@ import (
 
 	"github.com/stint/stint/service/client"
 	"github.com/stint/stint/service/protocol"
+	"github.com/stint/stint/tools/inspect"
 	"github.com/stint/stint/tools/stint/stintbin"
 )
 
@@ -123,4 +124,17 @@ func TestAReadOnlyCopyIsShown(t *testing.T) {
 	if got := get[frame](t, link, "frame?at=1"); got.Problem != nil || got.Jobs.Accepted != 0 {
 		t.Errorf("after the first event, the frame is %+v", got)
 	}
+}
+
+func TestACrashIsMarkedAndToldWhileTheConsoleIsOpen(t *testing.T) {
+	s := stintbin.Start(t)
+	submit(s.Client(), client.Spec{Kind: "mail"})
+	link, _ := ui(t, &s.User)
+	awaitHistory(t, link)
+	s.Restart()
+	stintbin.Eventually(t, "the slider to mark the crash, and the story to tell of it", func() bool {
+		f := get[frame](t, link, "frame")
+		return f.Service != nil && len(f.Timeline.Marks) == 1 && f.Timeline.Marks[0].Kind == "crash" &&
+			slices.ContainsFunc(get[jobReply](t, link, "jobs/1").Story.Entries, func(e inspect.Entry) bool { return e.Type == "service_crashed" })
+	})
 }
