@@ -124,7 +124,7 @@ func (s *source) locate(m *moment) {
 	}
 	switch {
 	case m.status == nil:
-	case s.options.Connect != nil:
+	case s.options.Remote:
 		s.path, s.noPath = "", errors.New("the log is on the service's machine; run the console there, or on a copy of the directory")
 	case !m.status.Admin:
 		s.path, s.noPath = "", errors.New("the log holds every user's jobs, so only root and the service's user can read it")
