@@ -85,6 +85,11 @@ func Run(ctx context.Context, config Config) error {
 		err = serve(ctx, &config, writer, storage)
 	}
 
+	// A start or stop that meets a failed disk is refused as a client would be. For the service it is no refusal.
+	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
+		err = errors.New(refusal.Message)
+	}
+
 	runners.close()
 	listeners.close()
 	background.Go(web.Close)
