@@ -117,7 +117,7 @@ func (m *mender) fillIDs(through uint64) {
 
 func (m *mender) withdraw(through uint64) {
 	if through > m.state.LastID {
-		m.emit(&projection.Repaired{Why: fmt.Sprintf("ids %d to %d may have been given out, and are withdrawn", m.state.LastID+1, through), LastID: through})
+		m.emit(&projection.Repaired{Why: fmt.Sprintf("the ids after %d, up to %d, may have been given out, and are withdrawn", m.state.LastID, through), LastID: through})
 	}
 }
 

@@ -41,7 +41,7 @@ func (t *teller) summary() string {
 	add(!whole && job.Attempt > 1, "It got as far as attempt %d.", job.Attempt)
 	for _, attempt := range t.lateSuccesses {
 		if attempt != job.Attempt && job.State == protocol.Succeeded {
-			add(true, "Attempt %d reported success too, too late to count, so the work was done more than once.", attempt)
+			add(true, "Attempt %d also succeeded, and said so too late to count: the work was done more than once.", attempt)
 		} else {
 			add(job.State != protocol.Succeeded, "Attempt %d reported success too late to count, so the work was probably done.", attempt)
 		}

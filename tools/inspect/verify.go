@@ -169,6 +169,7 @@ func (c *checker) checkEvent(seq uint64, data []byte) error {
 		}
 	}
 	c.Events++
+	c.LastSeq = max(c.LastSeq, seq)
 	return err
 }
 

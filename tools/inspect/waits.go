@@ -59,7 +59,7 @@ func (f *facts) addOutage(state *projection.State, outage projection.Outage) {
 }
 
 func (f *facts) addPresentOutage(state *projection.State) {
-	entry := Entry{Time: state.Wall(state.Time), Seq: state.Seq + 1, Type: "service_down", Text: "The service stopped cleanly, and has not run since."}
+	entry := Entry{Time: state.Wall(state.Time), Seq: state.Seq + 1, Type: "service_down", Text: "The log ends here. The service stopped cleanly, and has not run since."}
 	if state.Up {
 		entry.Type, entry.Alarming = "service_crashed", true
 		entry.Text = "The log ends here with no clean stop: the service crashed, or this copy was made while it ran."

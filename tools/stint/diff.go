@@ -46,8 +46,8 @@ The exit status is 0 whether or not they differ; with --json, no lines means no 
 			}
 			if !a.json {
 				for i, side := range sides {
-					where := textIf(sides[0].Archive.Log().Dir() != sides[1].Archive.Log().Dir(), human.Safe(side.Archive.Log().Dir())+" ")
-					a.printf("%s\n", styled(bold, []string{"From ", "  to "}[i]+where+momentText(side.State)))
+					where := textIf(sides[0].Archive.Log().Dir() != sides[1].Archive.Log().Dir(), human.Safe(side.Archive.Log().Dir())+", ")
+					a.printf("%s\n", styled(bold, []string{"From: ", "To:   "}[i]+where+momentText(side.State)))
 				}
 				a.printf("\n")
 			}

@@ -88,6 +88,9 @@ func (a *app) printMending(dir string, m *inspect.Mending) {
 	printSection(a, title, append(unknown, others...), func(job inspect.Touched) string {
 		return fmt.Sprintf("job %d, %s: %s", job.ID, job.State, job.Why)
 	})
+	if len(m.Jobs) == 0 && len(m.Damage) > 0 {
+		a.printf("\nIt touches no job that is known of.\n")
+	}
 	printSection(a, "Also", m.Notes, func(note string) string { return note })
 	if m.Applied {
 		a.printf("\nThe original log is in %s.\n", human.Safe(m.Originals))
