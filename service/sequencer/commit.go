@@ -6,6 +6,7 @@ import (
 
 	"github.com/stint/stint/eventlog"
 	"github.com/stint/stint/eventlog/crashpoint"
+	"github.com/stint/stint/projection"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/query"
 )
@@ -43,8 +44,9 @@ type committer struct {
 	open *commit
 	// committing means that some goroutine will take open without being asked.
 	committing bool
-	taken      sync.Cond // signals that open was replaced
-	spare      sync.Pool // of *commit
+	taken      sync.Cond       // signals that open was replaced
+	takenAt    projection.Time // of the commit that is being synced, or 0
+	spare      sync.Pool       // of *commit
 	noteBudget
 }
 
@@ -91,6 +93,7 @@ func (s *Sequencer) commitOpen() {
 	s.mu.Lock()
 	c := s.open
 	s.open, _ = s.spare.Get().(*commit)
+	s.takenAt = s.now
 	s.taken.Broadcast()
 	s.mu.Unlock()
 
@@ -103,6 +106,7 @@ func (s *Sequencer) commitOpen() {
 	}
 
 	s.mu.Lock()
+	s.takenAt = 0
 	if c.overdue && s.closed == nil {
 		s.settle()
 	}

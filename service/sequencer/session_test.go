@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stint/stint/eventlog"
 	"github.com/stint/stint/projection"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/sequencer"
@@ -18,6 +19,31 @@ func (r *rig) connect() (*sequencer.Peer, func(protocol.Request) protocol.Messag
 		r.Flush()
 		return <-answered
 	}
+}
+
+// slowLog lets time pass during its next commit.
+type slowLog struct {
+	storeLog
+	during func()
+}
+
+func (l *slowLog) Commit(batch *eventlog.Batch) error {
+	if during := l.during; during != nil {
+		l.during = nil
+		during()
+	}
+	return l.storeLog.Commit(batch)
+}
+
+func TestAStalledDiskBlamesNoWorker(t *testing.T) {
+	r := start(t, "2030-01-01T12:00:00Z")
+	r.submit(protocol.Spec{})
+	r.log.during = func() { r.pass(time.Minute) }
+	equal(t, "claims", r.claims(), 1)
+	r.pass(20 * time.Second)
+	equal(t, "after the stall", r.phase(1), projection.Running)
+	r.pass(11 * time.Second)
+	equal(t, "a lease after it", r.phase(1), projection.Unknown)
 }
 
 func TestALateAttachReleasesNothingOfAWorkerThatWasForgottenMeanwhile(t *testing.T) {

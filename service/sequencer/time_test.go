@@ -19,6 +19,7 @@ type rig struct {
 	t       *testing.T
 	dir     string
 	storage *store.Store
+	log     slowLog
 
 	elapsed, alarm time.Duration
 	wall           time.Time
@@ -52,7 +53,8 @@ func start(t *testing.T, wall string) *rig {
 func (r *rig) boot() {
 	storage, state, err := store.Open(r.dir, store.Options{})
 	if r.storage = storage; err == nil {
-		r.Sequencer = sequencer.New(state, storeLog{storage}, sequencer.Options{
+		r.log.storeLog = storeLog{storage}
+		r.Sequencer = sequencer.New(state, &r.log, sequencer.Options{
 			Limits: service.Defaults().Limits, Lease: 30 * time.Second, Clock: r, Go: func(work func()) { work() },
 		})
 		err = r.Start("test", 1, false)

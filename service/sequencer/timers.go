@@ -63,7 +63,8 @@ func (s *Sequencer) settle() {
 func (s *Sequencer) ring() {
 	_ = s.step(func() { // a closed sequencer has no timers
 		// If the service itself stood still, heartbeats are waiting unread, and no worker is to blame.
-		if s.wakeAt != projection.Never && s.now.Sub(s.wakeAt) > s.options.Lease/3 {
+		// If its disk does, their answers are held back, and no worker sends the next.
+		if s.wakeAt != projection.Never && s.now.Sub(s.wakeAt) > s.options.Lease/3 || s.takenAt != 0 && s.now.Sub(s.takenAt) > s.options.Lease/3 {
 			s.renewAll()
 		}
 		s.wakeAt = projection.Never
