@@ -111,7 +111,7 @@ func (c *chain) run(row, crashAt string, clockStep int, steer func(ctx context.C
 		"STINT_CRASH=" + crashAt, "STINT_CRASH_TRACE=" + tracePath, "TMPDIR=" + c.dir,
 		fmt.Sprintf("STINT_CRASH_CLOCK=%d %d", c.clockOff, c.clockOff+clockStep),
 	}
-	c.clockOff += clockStep
+	c.service.Env, c.clockOff = append(c.service.Env, c.env...), c.clockOff+clockStep
 	p, err := c.service.Start()
 	if err != nil {
 		return end, err

@@ -22,13 +22,11 @@ func TestPlantsFitTheSource(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, p := range plants {
-		if _, err := p.overlay(source, t.TempDir()); err != nil {
-			t.Error(err)
-		}
+	if _, err := writeOverlay(plants, source, t.TempDir()); err != nil {
+		t.Error(err)
 	}
 	drifted := plant{name: "drifted", file: "go.mod", sound: "no such line"}
-	if _, err := drifted.overlay(source, t.TempDir()); err == nil || !strings.Contains(err.Error(), "has changed") {
+	if _, err := writeOverlay([]plant{drifted}, source, t.TempDir()); err == nil || !strings.Contains(err.Error(), "has changed") {
 		t.Errorf("a plant that no longer fits gave %v", err)
 	}
 }

@@ -42,6 +42,7 @@ type experiment struct {
 // A lab is what one experiment works with.
 type lab struct {
 	binary, dir string
+	env         []string
 	random      *rand.Rand
 	tally       *tally
 }
@@ -62,7 +63,7 @@ func (r *round) run(ctx context.Context) (err error) {
 		return err
 	}
 	targets := r.targets(points)
-	experiments := slices.DeleteFunc(slices.Concat(r.plantedFaults(), r.diskFailures(), r.powerCuts(targets), r.kills(targets)), func(e experiment) bool {
+	experiments := slices.DeleteFunc(slices.Concat(r.diskFailures(), r.powerCuts(targets), r.kills(targets), r.plantedFaults()), func(e experiment) bool {
 		return r.only != "" && e.name != r.only && !strings.HasPrefix(e.name, r.only+"/")
 	})
 	if len(experiments) == 0 {
@@ -145,6 +146,11 @@ func (r *round) checkCoverage(targets []target) error {
 		}
 		if r.cutPasses > 0 && !r.tally.reached[coverage{t, true}] {
 			problems = append(problems, fmt.Errorf("no power cut ever reached %s", t))
+		}
+	}
+	for _, race := range races {
+		if r.passes > 0 && r.tally.races[race] == 0 {
+			problems = append(problems, fmt.Errorf("it never happened that %s", race))
 		}
 	}
 	if r.tally.kills < r.leastKills || r.tally.cuts < r.leastCuts {

@@ -38,7 +38,7 @@ type tally struct {
 	rows                   map[string][outcomes]int
 	reached                map[coverage]bool
 	kills, cuts, lossyCuts int
-	events                 map[string]int
+	events, races          map[string]int
 	answers, runs          int
 	notes                  []string
 }
@@ -47,7 +47,7 @@ func (t *tally) add(change func(*tally)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.rows == nil {
-		t.rows, t.reached, t.events = map[string][outcomes]int{}, map[coverage]bool{}, map[string]int{}
+		t.rows, t.reached, t.events, t.races = map[string][outcomes]int{}, map[coverage]bool{}, map[string]int{}, map[string]int{}
 	}
 	change(t)
 }
@@ -83,6 +83,7 @@ func (t *tally) judged(row string, o outcome, history oracle.History) {
 			}
 		}
 		t.runs += len(history.Runs)
+		countRaces(t.races, history)
 	})
 }
 
@@ -108,6 +109,10 @@ func (t *tally) print(out io.Writer, took time.Duration) {
 	for _, name := range slices.Sorted(maps.Keys(t.events)) {
 		fmt.Fprintf(table, "%s\t%d\n", name, t.events[name])
 		events += t.events[name]
+	}
+	fmt.Fprintln(table, "\nRACE\tSEEN")
+	for _, race := range races {
+		fmt.Fprintf(table, "%s\t%d\n", race, t.races[race])
 	}
 	fmt.Fprintln(table)
 	_ = table.Flush() // there is nowhere else to say that it failed

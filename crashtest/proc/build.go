@@ -4,7 +4,6 @@ package proc
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 )
@@ -25,7 +24,6 @@ func Root() (string, error) {
 func Build(ctx context.Context, path string, flags ...string) error {
 	args := append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", path}, flags...)
 	build := exec.CommandContext(ctx, "go", append(args, Module+"/tools/stint")...)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, out)
 	}
