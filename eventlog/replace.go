@@ -5,6 +5,7 @@ package eventlog
 // ids, so a directory that is half swapped reads as damaged and is never served.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,10 +79,25 @@ func NewReplacement(ctx context.Context, dir string, first uint64, packed []uint
 	return l, nil
 }
 
-// DiscardReplacement removes a replacement that was never accepted.
-func DiscardReplacement(dir string) error { return os.RemoveAll(filepath.Join(dir, replacementDraft)) }
+// DiscardReplacement removes a replacement whose swap never began. A service may have added to the old log since.
+func DiscardReplacement(dir string) error {
+	draft := filepath.Join(dir, replacementDraft)
+	if err := os.RemoveAll(draft); err != nil || HasReplacement(dir) || !exists(dir, replacementDir) {
+		return err
+	}
+	// Half removed under its own name, it would look half swapped.
+	if err := cmp.Or(os.Rename(filepath.Join(dir, replacementDir), draft), disk.Sync(dir)); err != nil {
+		return err
+	}
+	return os.RemoveAll(draft)
+}
 
-// AcceptReplacement decides for the closed replacement. From here on only FinishReplacement is left to do.
+func exists(path ...string) bool {
+	_, err := os.Lstat(filepath.Join(path...))
+	return err == nil
+}
+
+// AcceptReplacement marks the closed replacement as whole, and ready for FinishReplacement.
 func AcceptReplacement(dir string) error {
 	if err := os.Rename(filepath.Join(dir, replacementDraft), filepath.Join(dir, replacementDir)); err != nil {
 		return err
@@ -89,10 +105,9 @@ func AcceptReplacement(dir string) error {
 	return disk.Sync(dir)
 }
 
-// HasReplacement reports whether a replacement was accepted and is not yet in place.
+// HasReplacement reports whether a swap has begun, and is not finished.
 func HasReplacement(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, replacementDir))
-	return err == nil
+	return exists(dir, replacementDir) && (!exists(dir, replacementDir, sealFile) || exists(dir, replacementDir, originalsDir, sealFile))
 }
 
 // FinishReplacement puts an accepted replacement in place, and returns the directory
