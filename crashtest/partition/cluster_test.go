@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -101,13 +102,11 @@ func (c *cluster) submit(turns int, idempotent bool) uint64 {
 	return must(c.admin.Submit(c.ctx, job)).ID
 }
 
-// awaitTurns returns once an attempt has run for so many turns.
-func (c *cluster) awaitTurns(job uint64, attempt, turns int) {
+// awaitRuns returns once so many runs have each lasted long enough to show an overlap.
+func (c *cluster) awaitRuns(n int) {
 	c.t.Helper()
-	c.await(fmt.Sprintf("attempt %d of job %d to run", attempt, job), func() bool {
-		noted, _ := os.ReadFile(fmt.Sprintf("%s/runs/%d.%d", c.Home, job, attempt))
-		return strings.Count(string(noted), "\n") >= turns
-	})
+	brief := func(run oracle.Run) bool { return run.Ended.Sub(run.Began) < time.Second/2 }
+	c.await(fmt.Sprint(n, " runs"), func() bool { return len(slices.DeleteFunc(c.runs(), brief)) >= n })
 }
 
 func (c *cluster) awaitState(job uint64, state protocol.State) {

@@ -42,10 +42,10 @@ func TestPartitions(t *testing.T) {
 func takeOver(c *cluster, lost direction, flags ...string) error {
 	first := c.addWorker(flags...)
 	job := c.submit(untilFinished, true)
-	c.awaitTurns(job, 1, 1)
+	c.awaitRuns(1)
 	c.addWorker()
 	heal := first.cut(lost)
-	c.awaitTurns(job, 2, 10)
+	c.awaitRuns(2)
 	heal()
 	return c.finish(job)
 }
@@ -61,7 +61,7 @@ func allowedOverlap(c *cluster) error {
 func runsOn(c *cluster) error {
 	first := c.addWorker()
 	job := c.submit(untilFinished, false)
-	c.awaitTurns(job, 1, 1)
+	c.awaitRuns(1)
 	c.addWorker()
 	heal := first.cut(bothWays)
 	c.awaitState(job, protocol.Unknown)

@@ -77,7 +77,9 @@ func (s *Session) beatWithin() time.Duration {
 // checkFence does what is due, and sets the timer for what is next. It needs session.mu.
 func (a *Attempt) checkFence() {
 	f := a.fence
-	until := func(percent time.Duration) time.Duration { return time.Until(f.renewed.Add(f.lease / 100 * percent)) }
+	until := func(percent int64) time.Duration {
+		return time.Until(f.renewed.Add(time.Duration(int64(f.lease) / 100 * percent)))
+	}
 	next := until(stopAtPercent)
 	if next <= 0 {
 		a.stop(ErrCutOff)

@@ -49,8 +49,9 @@ func runGuide(t *testing.T, language string, interpreter ...string) {
 		t.Fatalf("the guide shows no output in %s", language)
 	}
 	output := run(t, start(t).Config.Dir, append(interpreter, script)...)
-	rest, found := output, false
+	rest := output
 	for _, line := range shown {
+		var found bool
 		if _, rest, found = strings.Cut(rest, line[1]); !found {
 			t.Fatalf("the output lacks %s in its place:\n%s", line[1], output)
 		}
