@@ -150,7 +150,7 @@ func (o *Oracle) commitIsWhole(next Event) error {
 	}
 	for _, parent := range o.retried {
 		for _, child := range parent.children {
-			if _, spoiled := o.rewired(child); child.orphaned && !child.forgotten && child.RetriedAs == 0 && !spoiled {
+			if _, spoiled := o.rewired(child); parent.spoils() && child.orphaned && !child.forgotten && child.RetriedAs == 0 && !spoiled {
 				return illegal("the retry of job %d left job %d canceled", parent.ID, child.ID)
 			}
 		}
