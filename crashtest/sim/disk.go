@@ -73,7 +73,9 @@ func (d *disk) keep(data []byte) {
 		w.checkStart(body)
 		d.onSlot[attemptID{body.ID, body.Attempt}] = body.OnSlot
 	case *projection.Ended:
-		w.Seen[body.Ending.String()]++
+		if w.Seen[body.Ending.String()]++; body.Ending == projection.EndReleased && w.tookEffect[attemptID{body.ID, body.Attempt}] {
+			w.failf("attempt %d of job %d took effect, and is released as untouched", body.Attempt, body.ID)
+		}
 	case *projection.ServiceStarted:
 		w.service.origin = event.Time.Add(-w.service.booted)
 	}

@@ -77,7 +77,8 @@ func (l *link) call(request protocol.Request, then func(protocol.Message)) {
 	w.carry(giveUp, func() {
 		deliver(func(answer protocol.Message) { w.carry(giveUp, func() { settle(answer) }) })
 	})
-	if w.fails(0.01) {
+	// The requests that are rare, and would do most harm if a repeat counted, are repeated most.
+	if op := request.Op(); w.fails(0.01) || (op == protocol.OpAttach || op == protocol.OpResolve) && w.fails(0.1) {
 		w.Seen["repeated message"]++
 		w.after(w.upTo(pick(w.dice, 5*time.Millisecond, latest)), func() { deliver(func(protocol.Message) {}) })
 	}
