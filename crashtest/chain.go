@@ -77,10 +77,13 @@ func (lab *lab) chain(ctx context.Context, s setup, body func(*chain) error) err
 	}
 	defer c.killRunners()
 	defer c.load.Close()
-	if err := body(c); err != nil {
-		return err
+	if err = body(c); err == nil {
+		err = c.finish()
 	}
-	return c.finish()
+	if err != nil && c.disk != nil { // the evidence is in memory
+		err = errors.Join(err, c.disk.Export(filepath.Join(lab.dir, "at-failure")))
+	}
+	return err
 }
 
 func (c *chain) mountPoint() string { return filepath.Dir(c.service.Dir) }

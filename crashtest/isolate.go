@@ -24,7 +24,7 @@ func isolate() error {
 	if os.Getenv(stageVariable) != stageInit {
 		again.Env = append(os.Environ(), stageVariable+"="+stageInit)
 		again.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
-		// The pipe closes when this process ends. A parent-death signal does not cross a pid namespace in Go.
+		// The pipe closes when this process ends, even by SIGKILL, and that ends the namespace.
 		lifeline, err := again.StdinPipe()
 		if err != nil {
 			return err
