@@ -45,7 +45,7 @@ func (c *chain) live(t trial) (reached bool, err error) {
 	defer func() {
 		if err != nil && c.ctx.Err() == nil {
 			c.tally.count(t.row(), failed)
-			err = fmt.Errorf("%s %+v: %w", t.row(), t, err)
+			err = fmt.Errorf("%s (%s, %+v): %w", t.row(), t.event, t.fault, err)
 		}
 	}()
 	crashAt, clockStep := t.String(), 0
@@ -70,6 +70,7 @@ func (c *chain) live(t trial) (reached bool, err error) {
 		c.tally.reach(t)
 	case s.timedOut:
 		c.tally.count(t.row(), timedOut)
+		c.tally.note("Timed out: %s", t)
 	default:
 		c.tally.count(t.row(), missed)
 	}
@@ -106,7 +107,12 @@ func (s *steering) steer(ctx context.Context, p *proc.Process) error {
 		}
 		p.Signal(syscall.SIGTERM)
 	}
+	var passed <-chan time.Time
+	if s.event == "clock_stepped" { // it steps once, and that commit may not come by the point
+		passed = time.After(2 * time.Second)
+	}
 	select {
+	case <-passed:
 	case path := <-s.sprung:
 		return s.afterFault(ctx, p, path)
 	case <-p.Exited():

@@ -12,8 +12,9 @@ import (
 	"github.com/stint/stint/service/sequencer"
 )
 
-// stepAfter is how long after its start a test build's wall clock steps.
-const stepAfter = 15 * time.Millisecond
+// stepAfter is how often a test build's wall clock is read before it steps. A step
+// before the service's first event would pass for time spent down.
+const stepAfter = 10
 
 // A test build learns the events' types, and takes its wall clock from
 // STINT_CRASH_CLOCK: the seconds that it is off before its step, and after.
@@ -29,19 +30,19 @@ func init() {
 	if _, err := fmt.Sscan(os.Getenv("STINT_CRASH_CLOCK"), &clock.before, &clock.after); err == nil {
 		newClock = func() sequencer.Clock {
 			clock.Clock = sequencer.NewSystemClock()
-			return clock
+			return &clock
 		}
 	}
 }
 
 type steppingClock struct {
 	sequencer.Clock
-	before, after int
+	before, after, readings int
 }
 
-func (c steppingClock) Now() (time.Duration, time.Time) {
+func (c *steppingClock) Now() (time.Duration, time.Time) {
 	elapsed, wall := c.Clock.Now()
-	if elapsed < stepAfter {
+	if c.readings++; c.readings <= stepAfter {
 		return elapsed, wall.Add(time.Duration(c.before) * time.Second)
 	}
 	return elapsed, wall.Add(time.Duration(c.after) * time.Second)
