@@ -31,6 +31,10 @@ func (a *app) openArchive() (*store.Archive, error) {
 // archiveOrService is for questions that the service answers too, in less detail. It returns a client
 // instead if the user named a socket, and cannot read the directory of the service behind it.
 func (a *app) archiveOrService(ctx context.Context) (*store.Archive, *client.Client, error) {
+	if a.remoteAddress() != "" { // its directory and pid mean nothing on this machine
+		c, err := a.connect(ctx)
+		return nil, c, err
+	}
 	if !a.remote() || a.namedDir() != "" {
 		archive, err := a.openArchive()
 		if !errors.Is(err, fs.ErrPermission) && (!errors.Is(err, eventlog.ErrNoLog) || !a.remote()) {

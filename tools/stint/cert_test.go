@@ -52,6 +52,8 @@ func TestAnotherMachineFromIssueToRevoke(t *testing.T) {
 		t.Errorf("the handler gave %q and %+v", result, logs)
 	}
 	far.Exits(5, "show", id)
+	far.Exits(5, "explain", id)
+	far.OK("explain", "1")
 	far.Exits(2, "cert", "list")
 
 	s.OK("cert", "issue", "gpu-1", "--out", "renewed.pem")
