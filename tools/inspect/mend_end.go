@@ -137,7 +137,7 @@ func (m *mender) secureSchedule(schedule *projection.Schedule, lostUntil project
 	case m.exact() || m.heard[name] > m.hole || m.state.TickTime(schedule) > lostUntil:
 		return
 	case schedule.Every > 0:
-		change.Next = schedule.Next.Add((lostUntil.Sub(schedule.Next)/schedule.Every + 1) * schedule.Every)
+		change.Next = lostUntil.Add(schedule.Every - lostUntil.Sub(schedule.Next)%schedule.Every)
 	default:
 		cron, err := ticks.Parse(schedule.Cron, schedule.Zone)
 		if err != nil {

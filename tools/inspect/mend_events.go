@@ -3,9 +3,7 @@ package inspect
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
-	"syscall"
 
 	"github.com/stint/stint/projection"
 	"github.com/stint/stint/service/protocol"
@@ -123,11 +121,7 @@ func (m *mender) withdraw(through uint64) {
 
 // nameless is a job of which only the id is known. It goes to the directory's owner.
 func (m *mender) nameless(id uint64) *projection.Submitted {
-	uid := os.Geteuid()
-	if info, err := os.Stat(m.from.Log().Dir()); err == nil {
-		uid = int(info.Sys().(*syscall.Stat_t).Uid)
-	}
-	class := projection.Class{Owner: protocol.UserIdentity(uid), Queue: projection.KindLost, Kind: projection.KindLost, Attempts: 1}
+	class := projection.Class{Owner: protocol.UserIdentity(ownerOf(m.from.Log().Dir())), Queue: projection.KindLost, Kind: projection.KindLost, Attempts: 1}
 	key := fmt.Sprint(lostKeyPrefix, id)
 	return &projection.Submitted{ID: id, Class: class, Key: key, KeyHash: projection.HashKey(class.Owner, key), LibraryKey: true}
 }

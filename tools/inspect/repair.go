@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"syscall"
 
 	"github.com/stint/stint/eventlog"
+	"github.com/stint/stint/service/human"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/store"
 )
@@ -48,6 +51,12 @@ func PlanRepair(ctx context.Context, dir string, progress Progress) (*Mending, e
 // Repair replaces a damaged log with one that holds all that can be saved, and keeps
 // the original. No service may be running. If it is interrupted, it can be run again.
 func Repair(ctx context.Context, dir string, progress Progress) (_ *Mending, err error) {
+	if _, err := store.OpenArchive(dir); errors.Is(err, eventlog.ErrNoLog) {
+		return nil, err
+	}
+	if uid := ownerOf(dir); uid != os.Geteuid() {
+		return nil, fmt.Errorf("%s belongs to %s, whose service could not read files of yours: run the repair as that user", dir, human.User(protocol.UserIdentity(uid)))
+	}
 	lock, err := lockStopped(dir)
 	if err != nil {
 		return nil, err
@@ -69,6 +78,14 @@ func Repair(ctx context.Context, dir string, progress Progress) (_ *Mending, err
 	})
 	mending.Applied = err == nil
 	return mending, err
+}
+
+func ownerOf(dir string) (uid int) {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return os.Geteuid() // whatever opens it next says what is wrong
+	}
+	return int(info.Sys().(*syscall.Stat_t).Uid)
 }
 
 // mend salvages the log. If write is set, it leaves a verified replacement beside it.

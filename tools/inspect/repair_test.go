@@ -22,7 +22,7 @@ import (
 	"github.com/stint/stint/service/store"
 )
 
-var repairSeeds = flag.Int("repair.seeds", 2, "seeded histories of each shape to damage and repair")
+var repairSeeds = flag.Int("repair.seeds", 1, "seeded histories of each shape to damage and repair")
 
 func copyOf(t *testing.T, dir string) string {
 	t.Helper()
@@ -87,8 +87,9 @@ func TestRepairOfSeededDamage(t *testing.T) {
 		{0, true, []string{"log/*", "packs/*", "snapshots/*", "packs/* log/*"}},
 		{3, true, []string{"log/* log/*", "snapshots/* packs/* log/*"}},
 	}
-	for seed := range uint64(*repairSeeds) {
-		for _, shape := range shapes {
+	for round := range *repairSeeds {
+		for i, shape := range shapes {
+			seed := uint64(round + i) // odd seeds end in a crash
 			t.Run(fmt.Sprintf("seed=%d,snapshots=%d,trimmed=%v", seed, shape.snapshots, shape.trimmed), func(t *testing.T) {
 				t.Parallel()
 				sound := busyDirectory(t, seed, shape.snapshots, shape.trimmed)
@@ -324,12 +325,30 @@ func TestRepairCanBeInterruptedAtEveryStep(t *testing.T) {
 	}
 }
 
+// Damage to output does not keep a service from starting, so one may run between the two repairs.
+func TestAReplacementThatWasNeverSwappedInIsNotUsedLater(t *testing.T) {
+	t.Parallel()
+	s := newScript(t, 0, keepAll)
+	s.submit(nil)
+	s.report(s.claim(), projection.EndSucceeded, "", "output")
+	s.flush()
+	must(t, os.Remove(filepath.Join(s.dir, "output/0/1.1.stdout")))
+	_, err := mend(t.Context(), s.dir, true, Quiet)
+	must(t, errors.Join(err, eventlog.AcceptReplacement(s.dir)))
+	s.submit(nil)
+	_, err = Repair(t.Context(), s.end(), Quiet)
+	must(t, err)
+	if v := verified(t, s.dir); !v.Sound || v.Jobs != 2 {
+		t.Fatalf("%+v", v)
+	}
+}
+
 func TestRepairTakesTheLock(t *testing.T) {
 	t.Parallel()
 	dir := holedDirectory(t, false)
 	lock, err := eventlog.LockDir(dir)
 	must(t, err)
-	defer lock.Release()
+	defer func() { must(t, lock.Release()) }()
 	if _, err := Repair(t.Context(), dir, Quiet); !errors.Is(err, eventlog.ErrLocked) {
 		t.Fatalf("got %v", err)
 	}

@@ -97,11 +97,11 @@ func badNight(t *testing.T) string {
 
 func TestIncident(t *testing.T) {
 	t.Parallel()
-	minute := func(n time.Duration) time.Time { return epoch.Add(n * time.Minute) }
+	minute := func(n int) time.Time { return epoch.Add(time.Duration(n) * time.Minute) }
 	got, err := Summarize(t.Context(), open(t, badNight(t)), Window{Since: Moment{Time: minute(1)}}, Quiet)
 	must(t, err)
-	lease, wait := "its worker's lease ended", func(id uint64, n time.Duration) Wait {
-		return Wait{id, "q", protocol.Duration(n * time.Minute), id != 7}
+	lease, wait := "its worker's lease ended", func(id uint64, n int) Wait {
+		return Wait{id, "q", protocol.Duration(minute(n).Sub(epoch)), id != 7}
 	}
 	want := &Incident{
 		Since: minute(1), Until: minute(3), FirstSeq: 12, LastSeq: 27, Started: 5,
