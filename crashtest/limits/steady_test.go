@@ -21,6 +21,7 @@ func TestSteadyLoadLevelsOffWithAnOldJobAndEndlessRetries(t *testing.T) {
 	c := s.Client()
 	old := must(c.Submit(t.Context(), client.Spec{Kind: "held", Payload: []byte("the old job")}))
 	offer(t, c, retrying, client.Spec{Kind: "failing", Priority: 1, Attempts: protocol.MaxAttempts, RetryDelay: protocol.NoDelay})
+	delayed := must(c.Show(t.Context(), must(c.Submit(t.Context(), client.Spec{Kind: "held", Delay: time.Hour})).ID))
 	session := must(c.NewSession(client.SessionOptions{Kinds: []string{"task", "failing"}}))
 
 	var reports []client.Report
@@ -48,9 +49,12 @@ func TestSteadyLoadLevelsOffWithAnOldJobAndEndlessRetries(t *testing.T) {
 		t.Errorf("history runs from event %d to %d, and a failing job is %s at attempt %d", status.FirstSeq, status.Seq, retried.State, retried.Attempt)
 	}
 	s.Restart()
-	held := must(must(c.NewSession(client.SessionOptions{Kinds: []string{"held"}})).Claim(t.Context(), 1, 0))
+	held := must(must(c.NewSession(client.SessionOptions{Kinds: []string{"held"}})).Claim(t.Context(), 2, 0))
 	if len(held.Attempts) != 1 || string(held.Attempts[0].Payload) != "the old job" {
-		t.Errorf("the old job is not whole: %+v", held)
+		t.Errorf("the old job is not whole, or not alone: %+v", held)
+	}
+	if due := must(c.Show(t.Context(), delayed.ID)).Ready; !due.Equal(delayed.Submitted.Add(time.Hour)) {
+		t.Errorf("a job submitted at %s with an hour's delay is due at %s", delayed.Submitted, due)
 	}
 }
 
