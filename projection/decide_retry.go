@@ -52,6 +52,9 @@ func (s *State) DecideRetry(now Time, actor Actor, id uint64) (events []*Submitt
 // orphansOf returns, by rising id, the jobs that were canceled because this
 // one, or an earlier try of it, did not succeed, and that have no successor.
 func (s *State) orphansOf(job *Job) []uint64 {
+	if job.Phase == Succeeded { // to run it again is no reason to run what an earlier failure canceled
+		return nil
+	}
 	var orphans []uint64
 	seen := map[uint64]bool{job.ID: true}
 	for todo := []uint64{job.ID}; len(todo) > 0; todo = todo[1:] {

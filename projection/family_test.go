@@ -59,6 +59,17 @@ func TestAJobAfterAFailedParentIsCanceledAtOnce(t *testing.T) {
 	m.is(m.submit(spec{after: []uint64{parent}}), Canceled)
 }
 
+func TestRetryingASuccessRecreatesNothingElse(t *testing.T) {
+	m := newMachine(t, noLimits)
+	parent := m.submit(spec{})
+	m.cancel(parent)
+	successor, _, _ := m.retry(parent)
+	m.is(m.submit(spec{after: []uint64{parent}}), Canceled)
+	m.drain(worker(1))
+	_, made, _ := m.retry(successor)
+	equal(t, "jobs made", made, 1)
+}
+
 func BenchmarkFanIn(b *testing.B) {
 	for _, parents := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint(parents), func(b *testing.B) {
