@@ -84,7 +84,7 @@ func (o *Oracle) answerAbout(call Call, i int, answer protocol.Answer) error {
 		bornOut = j.RetryOf == request.IDs[i]
 	case *protocol.Resolve:
 		a := j.attempt(request.Attempt)
-		bornOut = a != nil && resolutions[a.resolved] == request.As
+		bornOut = a != nil && slices.Contains(a.resolved, request.As)
 	}
 	if !bornOut {
 		return lost("the answer %+v does not fit job %d", answer, j.ID)

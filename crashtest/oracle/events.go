@@ -56,8 +56,8 @@ func (o *Oracle) applyToJob(j *job, e Event) error {
 	case e.Type == "ended" && e.Attempt == j.Attempt && !waiting:
 		return o.end(j, e)
 	case e.Type == "resumed" && e.Attempt == j.Attempt && j.resumable:
-		if j.attempt(j.Attempt).resolved != "" {
-			j.tries++
+		if a := j.attempt(j.Attempt); a.uncounted {
+			j.tries, a.uncounted = j.tries+1, false
 		}
 		j.State, j.resumable = protocol.Running, false
 	case e.Type == "cancel_requested":
@@ -188,7 +188,7 @@ func (o *Oracle) end(j *job, e Event) error {
 	case resolved != (j.State == protocol.Unknown):
 		return illegal("job %d is %s, and cannot end as %s", j.ID, j.State, e.Outcome)
 	case resolved:
-		a.resolved = e.Outcome
+		a.resolved, a.uncounted = append(a.resolved, resolutions[e.Outcome]), e.Outcome == protocol.OutcomeResolvedNotApplied
 	case e.Instance == a.instance:
 		a.reported = e.Outcome
 	case e.Instance != 0 || e.Outcome != protocol.OutcomeLost && e.Outcome != protocol.OutcomeReleased:

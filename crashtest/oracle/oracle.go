@@ -68,7 +68,10 @@ type attempt struct {
 	onRunner bool
 	holder   string           // the instance that was handed it
 	reported protocol.Outcome // the report that counted
-	resolved protocol.Outcome
+	// resolved has each resolve: an attempt that resumes after one can be lost and resolved again.
+	resolved []protocol.Resolution
+	// uncounted means that a resolve has taken the attempt off the job's tries.
+	uncounted bool
 }
 
 // New returns an oracle for a log that has no event yet.

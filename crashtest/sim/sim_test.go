@@ -21,7 +21,7 @@ func run(t *testing.T, seed uint64) Result {
 	t.Helper()
 	result, err := Run(seed, faultySteps)
 	if err != nil {
-		t.Fatalf("seed %d: %v\nrepeat it with: %s", seed, err, command(t, seed))
+		t.Errorf("seed %d: %v\nrepeat it with: %s", seed, err, command(t, seed))
 	}
 	return result
 }
