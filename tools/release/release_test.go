@@ -65,7 +65,7 @@ func TestARelease(t *testing.T) {
 			cd usr; test -s lib/systemd/system/stint.service; test -s lib/systemd/user/stint.service
 			test -s share/fish/vendor_completions.d/stint.fish; test -s share/zsh/vendor-completions/_stint
 			bash -n share/bash-completion/completions/stint`, deb(runtime.GOARCH))
-		sh.prints("--idempotent", "gzip -dc usr/share/man/man1/stint-submit.1.gz")
+		sh.prints("(-- COMMAND [ARG...] |", "gzip -dc usr/share/man/man1/stint-submit.1.gz")
 		sh.prints("Stint "+testVersion, "gzip -dc usr/share/man/man1/stint-queue-set.1.gz")
 
 		user := runsAJob(t, filepath.Join(sh.dir, "usr/bin"))
