@@ -126,11 +126,11 @@ func BenchmarkFlightRecorder(b *testing.B) {
 				})
 			}
 			senders.Wait()
-			var user, system time.Duration
+			var user, system float64
 			stat := strings.Fields(read(b, fmt.Sprintf("/proc/%d/stat", s.Pid())))
 			_, err := fmt.Sscan(stat[13]+" "+stat[14], &user, &system)
 			check(b, err)
-			b.ReportMetric(float64((user+system)*time.Second/ticksPerSecond)/float64(b.N), "service-cpu-ns/op")
+			b.ReportMetric((user+system)/ticksPerSecond*float64(time.Second)/float64(b.N), "service-cpu-ns/op")
 		})
 	}
 }

@@ -50,7 +50,7 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 			return lines
 		}
 		same(t, "complaints", complaints(unit), nil)
-		same(t, "complaints about a slip", len(complaints(strings.Replace(unit, "KillMode=process", "KillMode=proces", 1))), 1)
+		same(t, "complaints about a slip", len(complaints(strings.Replace(unit, "KillMode=process", "KillMode=main", 1))), 1)
 	})
 }
 
