@@ -19,6 +19,8 @@ import (
 	"github.com/stint/stint/tools/stint/stintbin"
 )
 
+const segmentBytes = 400
+
 // A tree is a directory's files, by relative path.
 type tree map[string]string
 
@@ -65,7 +67,7 @@ func (files tree) count(prefix string) int {
 // jobs have their events in a pack, in segments that a snapshot covers, and after the last snapshot.
 func sealedDirectory(t *testing.T) tree {
 	s := stinttest.Start(t, func(c *service.Config) {
-		c.Slots, c.SegmentBytes, c.SnapshotEvery, c.KeepEventBytes = 0, 400, 6, 1200
+		c.Slots, c.SegmentBytes, c.SnapshotEvery, c.KeepEventBytes = 0, segmentBytes, 6, 1200
 	})
 	settings := 0
 	churnUntil := func(what string, done func() bool) {
@@ -150,7 +152,9 @@ func harms(path, data string) []harm {
 		flipped := []byte(data)
 		flipped[at] ^= 1 << (at % 8)
 		add(string(flipped), "bit %d of byte %d flipped", at%8, at)
-		add(data[:at], "cut to %d bytes", at)
+		if at%8 == 0 || !strings.HasPrefix(path, "snapshots/") { // they are half of the bytes, and dear to try
+			add(data[:at], "cut to %d bytes", at)
+		}
 		for _, block := range []int{16, 64, 512, 4096} {
 			if end := min(at+block, len(data)); at%block == 0 {
 				add(data[:at]+strings.Repeat("\x00", end-at)+data[end:], "bytes %d to %d zeroed", at, end)

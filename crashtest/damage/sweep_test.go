@@ -84,7 +84,7 @@ func askEverything(state *projection.State, storage query.Storage) answers {
 
 // recovered asks a directory as a service does.
 func recovered(dir string) (answers, error) {
-	storage, state, err := store.Open(dir, store.Options{})
+	storage, state, err := store.Open(dir, store.Options{SegmentBytes: segmentBytes})
 	if err != nil {
 		return nil, err
 	}

@@ -139,7 +139,8 @@ func (w *world) fault() {
 		w.service.beginStop()
 	case w.fails(0.004):
 		w.Seen["clock step"]++
-		w.wallAhead += pick[time.Duration](w.dice, 1, -1) * w.upTo(pick(w.dice, 3*time.Second, 10*time.Minute))
+		step := w.upTo(pick(w.dice, 3*time.Second, 10*time.Minute))
+		w.wallAhead += pick(w.dice, step, -step)
 	case w.fails(0.02):
 		pick(w.dice, w.workers...).die()
 	case w.fails(0.04):
