@@ -62,11 +62,15 @@ func Run(ctx context.Context, config Config) error {
 		CheckCommand: runners.checkCommand, CheckDisk: disk.check, NeedRunner: runners.need, Clock: newClock(),
 	})
 	connections, handshakes := config.bounds()
-	front := server.New(server.Options{
+	front, err := server.New(server.Options{
 		Sequencer: writer, Store: storage, Logger: config.Logger, Identity: own, Shared: config.Shared,
 		MaxConnections: connections, MaxUserConnections: config.MaxUserConnections,
 		MaxOutput: config.MaxOutput, CheckDisk: disk.check, Status: status, Metrics: counts, Recorder: recorder, Stop: stop,
 	})
+	if err != nil {
+		listeners.close()
+		return errors.Join(err, storage.Close())
+	}
 	web := httpapi.New(front, counts, config.Logger)
 
 	var background sync.WaitGroup

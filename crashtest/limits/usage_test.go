@@ -127,14 +127,14 @@ func frame(request protocol.Request) []byte {
 func firstAnswer(conn net.Conn) error {
 	must(0, conn.SetReadDeadline(time.Now().Add(stintbin.Patience)))
 	granted := errors.New("granted")
-	_, err := protocol.ReadFrames(conn, func(protocol.Op) bool { return true }, func(header protocol.Header, body []byte) error {
+	err := (&protocol.Framer{Wanted: func(protocol.Op) bool { return true }, Handle: func(header protocol.Header, body []byte) error {
 		if header.Op != protocol.OpError {
 			return granted
 		}
 		refusal := new(protocol.Error)
 		must(0, protocol.NewReplyDecoder().Decode(body, refusal))
 		return refusal
-	})
+	}}).ReadAll(conn)
 	if errors.Is(err, granted) {
 		return nil
 	}

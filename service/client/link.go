@@ -95,7 +95,7 @@ func (l *link) take(id uint64) *call {
 func (l *link) read(alive context.Context) {
 	defer context.AfterFunc(alive, func() { _ = l.conn.Close() })()
 	decoder := protocol.NewReplyDecoder()
-	_, err := protocol.ReadFrames(l.conn, func(protocol.Op) bool { return true }, func(h protocol.Header, body []byte) error {
+	framer := protocol.Framer{Wanted: func(protocol.Op) bool { return true }, Handle: func(h protocol.Header, body []byte) error {
 		c := l.take(h.ID)
 		switch {
 		case h.Op == protocol.OpError:
@@ -120,7 +120,13 @@ func (l *link) read(alive context.Context) {
 			c.done <- r
 		}
 		return nil
-	})
+	}}
+	var err error
+	if socket, ok := l.conn.(*net.UnixConn); ok {
+		err = framer.ReadSocket(socket)
+	} else {
+		err = framer.ReadAll(l.conn)
+	}
 	_ = l.conn.Close()
 
 	end := result{err: fmt.Errorf("%w (%w)", errLost, err), unsure: true}

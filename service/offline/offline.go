@@ -41,8 +41,7 @@ func serve(conn net.Conn, state *projection.State, storage query.Storage) {
 	defer conn.Close()
 	var decoder codec.Coder
 	writer := protocol.NewWriter(conn)
-	// The only end is the client's closing of the pipe.
-	_, _ = protocol.ReadFrames(conn, protocol.Op.Known, func(header protocol.Header, body []byte) error {
+	framer := protocol.Framer{Wanted: protocol.Op.Known, Handle: func(header protocol.Header, body []byte) error {
 		request, refusal := protocol.DecodeRequest(&decoder, header.Op, body)
 		if refusal == nil {
 			if answer, err := Answer(state, storage, request); err != nil {
@@ -56,7 +55,8 @@ func serve(conn net.Conn, state *projection.State, storage query.Storage) {
 		}
 		writer.Flush()
 		return nil
-	})
+	}}
+	_ = framer.ReadAll(conn) // the only end is the client's closing of the pipe
 }
 
 // Answer answers a query about any moment. Whoever can read the directory sees every job in it.

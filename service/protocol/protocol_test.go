@@ -22,10 +22,10 @@ func frame(t testing.TB, id uint64, request Request) []byte {
 
 // collect returns a line for each frame, and one for the end.
 func collect(r io.Reader) (lines []string) {
-	_, err := ReadFrames(r, Op.Known, func(h Header, body []byte) error {
+	err := (&Framer{Wanted: Op.Known, Handle: func(h Header, body []byte) error {
 		lines = append(lines, fmt.Sprintf("%d %d %x", h.Op, h.ID, body))
 		return nil
-	})
+	}}).ReadAll(r)
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		err = refusal.Code
 	}
@@ -54,7 +54,7 @@ func FuzzFrames(f *testing.F) {
 		if strings.Join(whole, "\n") != strings.Join(cut, "\n") {
 			t.Fatalf("read whole: %q\nread byte by byte: %q", whole, cut)
 		}
-		_, _ = ReadFrames(bytes.NewReader(data), Op.Known, func(h Header, body []byte) error {
+		_ = (&Framer{Wanted: Op.Known, Handle: func(h Header, body []byte) error {
 			if request, refusal := DecodeRequest(new(codec.Coder), h.Op, body); refusal == nil {
 				once := frame(t, 1, request)
 				again, refusal := DecodeRequest(new(codec.Coder), h.Op, once[HeaderSize:])
@@ -63,7 +63,7 @@ func FuzzFrames(f *testing.F) {
 				}
 			}
 			return nil
-		})
+		}}).ReadAll(bytes.NewReader(data))
 	})
 }
 

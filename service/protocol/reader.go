@@ -1,83 +1,124 @@
 package protocol
 
 import (
+	"errors"
 	"io"
+	"net"
+	"os"
 	"slices"
+	"syscall"
+	"time"
 )
 
 const (
 	smallBuffer = 4 << 10
 	keptBuffer  = 256 << 10 // a larger buffer is dropped once it is empty
+	// hangUpCheck is how late ReadSocket may notice a peer that hung up right behind its last bytes.
+	hangUpCheck = 20 * time.Millisecond
 )
 
-// ReadFrames calls handle for each frame of r until r or handle fails. The body
-// is valid only during the call, and is nil for a kind that wanted refuses: such
-// a frame is passed over without being held. After a bad header the stream cannot
-// be followed, so ReadFrames returns its *Error, with the header as far as known.
-func ReadFrames(r io.Reader, wanted func(Op) bool, handle func(h Header, body []byte) error) (Header, error) {
-	f := frames{buf: make([]byte, 0, smallBuffer), wanted: wanted, handle: handle}
-	for {
-		n, readErr := r.Read(f.space())
-		if err := f.received(n); err != nil {
-			return f.header, err
+// Framer cuts a byte stream into frames.
+type Framer struct {
+	// Wanted says which kinds to keep. Any other is passed over without being held, and handled with a nil body.
+	Wanted func(Op) bool
+	// Handle gets each frame, whose body is valid only during the call. If it fails, the frame is kept for the next Received.
+	Handle func(h Header, body []byte) error
+	// Header is the latest frame's, as far as it is known.
+	Header Header
+
+	buf  []byte
+	skip int // bytes of an unwanted body that are still to come
+}
+
+// ReadAll handles the frames of r until r or Handle fails. After a bad header the
+// stream cannot be followed, and the error is that header's *Error.
+func (f *Framer) ReadAll(r io.Reader) error {
+	for n, readErr := 0, error(nil); ; n, readErr = r.Read(f.Space()) {
+		if err := f.Received(n); err != nil {
+			return err
 		}
 		if readErr != nil {
-			return f.header, readErr
+			return readErr
 		}
 	}
 }
 
-// frames cuts a byte stream into frames.
-type frames struct {
-	buf    []byte
-	skip   int // bytes of an unwanted body that are still to come
-	header Header
-	wanted func(Op) bool
-	handle func(Header, []byte) error
+// ReadSocket is ReadAll at one system call a frame rather than two: a read that does not fill the
+// buffer has emptied the socket, so it waits at once instead of asking again. What that can miss is
+// a hang-up which came with the bytes, so a timer asks again soon after. It owns the read deadline.
+func (f *Framer) ReadSocket(conn *net.UnixConn) (end error) {
+	raw, err := conn.SyscallConn()
+	for err == nil && end == nil {
+		checking := false
+		err = raw.Read(func(fd uintptr) (done bool) {
+			for full := true; full && end == nil; {
+				space := f.Space()
+				switch n, err := syscall.Read(int(fd), space); {
+				case errors.Is(err, syscall.EAGAIN):
+					return false
+				case err != nil:
+					end = err
+				case n == 0:
+					end = io.EOF
+				default:
+					full, end = n == len(space), f.Received(n)
+				}
+			}
+			if !checking {
+				checking = conn.SetReadDeadline(time.Now().Add(hangUpCheck)) == nil
+			}
+			return end != nil
+		})
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			err = conn.SetReadDeadline(time.Time{})
+		}
+	}
+	return errors.Join(end, err)
 }
 
-// space returns room for the next read. The buffer grows with the bytes that
+// Space returns room for the next read. The buffer grows with the bytes that
 // have come, never with the length that a header claims.
-func (f *frames) space() []byte {
+func (f *Framer) Space() []byte {
 	if len(f.buf) == cap(f.buf) {
-		f.buf = slices.Grow(f.buf, min(3*len(f.buf), max(f.header.Length+HeaderSize-len(f.buf), smallBuffer)))
+		f.buf = slices.Grow(f.buf, max(min(7*len(f.buf), f.Header.Length+2*HeaderSize-len(f.buf)), smallBuffer))
 	}
 	return f.buf[len(f.buf):cap(f.buf)]
 }
 
-// received takes in n bytes that were read into space, and handles each whole frame.
-func (f *frames) received(n int) error {
-	rest := f.buf[:len(f.buf)+n]
-	for {
-		skipped := min(f.skip, len(rest))
-		f.skip, rest = f.skip-skipped, rest[skipped:]
-		h, complete, refusal := ParseHeader(rest)
-		f.header = h
-		if refusal != nil {
-			return refusal
-		}
-		if !complete {
-			break
-		}
-		var body []byte
-		if end := HeaderSize + h.Length; !f.wanted(h.Op) {
-			f.skip = end
-		} else if end <= len(rest) {
-			body, rest = rest[HeaderSize:end:end], rest[end:]
-		} else {
-			break
-		}
-		if err := f.handle(h, body); err != nil {
-			return err
-		}
-	}
+// Received takes in n bytes that were read into Space, and handles each whole frame.
+func (f *Framer) Received(n int) error {
+	f.buf = f.buf[:len(f.buf)+n]
+	rest, err := f.handleAll(f.buf)
 	switch {
 	case len(rest) == 0 && cap(f.buf) > keptBuffer:
-		f.buf = make([]byte, 0, smallBuffer)
-	case len(rest) == len(f.buf)+n:
-		f.buf = rest
-	default:
+		f.buf = nil
+	case len(rest) < len(f.buf):
 		f.buf = append(f.buf[:0], rest...)
 	}
-	return nil
+	return err
+}
+
+func (f *Framer) handleAll(data []byte) (rest []byte, err error) {
+	for {
+		skipped := min(f.skip, len(data))
+		if f.skip, data = f.skip-skipped, data[skipped:]; len(data) == 0 {
+			return nil, nil
+		}
+		h, complete, refusal := ParseHeader(data)
+		if f.Header = h; refusal != nil {
+			return data, refusal
+		}
+		var body []byte
+		end := HeaderSize + h.Length
+		switch wanted := complete && f.Wanted(h.Op); {
+		case !complete || wanted && end > len(data):
+			return data, nil
+		case wanted:
+			body = data[HeaderSize:end:end]
+		}
+		if err := f.Handle(h, body); err != nil {
+			return data, err
+		}
+		f.skip = end
+	}
 }

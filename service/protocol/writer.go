@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"errors"
+	"io"
 	"net"
 	"sync"
 	"syscall"
@@ -11,11 +12,12 @@ import (
 
 // Writer sends frames for many goroutines and never blocks them. A lone frame is
 // written by its sender; frames that come meanwhile share the next write; and
-// what the peer is not ready for is left to a goroutine. A failed write closes
-// the connection, which its reader then sees.
+// what the peer is not ready for is left to a goroutine. A failed write ends the
+// reading of the connection too.
 type Writer struct {
-	conn net.Conn
-	raw  syscall.RawConn // nil for TLS, where every write may block
+	conn io.WriteCloser
+	// writeNow writes what it can without waiting. It is nil for TLS, where every write may wait.
+	writeNow func([]byte) int
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -29,22 +31,33 @@ type Writer struct {
 	// Only the goroutine that set writing uses these.
 	out     []byte
 	written int
-	try     func(fd uintptr)
 }
 
 // NewWriter returns a Writer on conn.
-func NewWriter(conn net.Conn) *Writer {
+func NewWriter(conn io.WriteCloser) *Writer {
 	w := &Writer{conn: conn}
 	w.changed.L = &w.mu
-	if socket, ok := conn.(*net.UnixConn); ok {
-		w.raw, _ = socket.SyscallConn() // fails only on a nil connection
-	}
-	w.try = func(fd uintptr) {
-		// Any error comes again, and is handled, in the blocking write.
-		n, _ := syscall.Write(int(fd), w.out)
-		w.written = max(n, 0)
+	switch socket := conn.(type) {
+	case interface{ WriteNow([]byte) int }:
+		w.writeNow = socket.WriteNow
+	case *net.UnixConn:
+		w.writeNow = withoutWaiting(socket)
 	}
 	return w
+}
+
+// withoutWaiting drops errors, which come again, and are handled, in the write that waits.
+func withoutWaiting(socket *net.UnixConn) func([]byte) int {
+	raw, _ := socket.SyscallConn()
+	var data []byte
+	var written int
+	write := func(fd uintptr) { written, _ = syscall.Write(int(fd), data) }
+	return func(p []byte) int {
+		data, written = p, 0
+		_ = raw.Control(write)
+		data = nil
+		return max(written, 0)
+	}
 }
 
 // Queue adds a frame to the next Flush. It fails only if m is too large.
@@ -71,8 +84,8 @@ func (w *Writer) Flush() {
 	w.writing = true
 	w.takeQueued()
 	w.mu.Unlock()
-	if w.raw != nil {
-		_ = w.raw.Control(w.try) // likewise
+	if w.writeNow != nil {
+		w.written = w.writeNow(w.out)
 	}
 	if w.written < len(w.out) || w.advance(nil) {
 		go w.drain()
@@ -95,7 +108,9 @@ func (w *Writer) drain() {
 // advance ends one write and reports whether it took up another.
 func (w *Writer) advance(err error) bool {
 	// A peer that hung up may have said why, and the reader should get to see that.
-	if err != nil && !errors.Is(err, syscall.EPIPE) {
+	if socket, ok := w.conn.(interface{ CloseRead() error }); ok && err != nil {
+		_ = socket.CloseRead()
+	} else if err != nil && !errors.Is(err, syscall.EPIPE) {
 		_ = w.conn.Close() // the write's error is the one that matters
 	}
 	w.mu.Lock()

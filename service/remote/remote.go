@@ -88,13 +88,13 @@ func (c Conn) greet() error {
 	hello, _ := protocol.AppendFrame(nil, new(codec.Coder), protocol.OpWait, 1, &protocol.Wait{})
 	_, _ = c.Write(hello) // if the service has hung up, its reason is still there to read
 
-	_, err := protocol.ReadFrames(c, func(protocol.Op) bool { return true }, func(h protocol.Header, body []byte) error {
+	err := (&protocol.Framer{Wanted: func(protocol.Op) bool { return true }, Handle: func(h protocol.Header, body []byte) error {
 		refusal := new(protocol.Error)
 		if h.Op == protocol.OpError && protocol.NewReplyDecoder().Decode(body, refusal) == nil {
 			return refusal
 		}
 		return errAnswered
-	})
+	}}).ReadAll(c)
 	if errors.Is(err, errAnswered) {
 		return nil
 	}

@@ -78,13 +78,25 @@ func (s *Sequencer) awaitRoomInCommit() {
 // Flush sees to it that what has been handled so far is committed and answered. If no
 // commit is under way it does so itself, and takes as long as one sync.
 func (s *Sequencer) Flush() {
-	s.mu.Lock()
-	lead := !s.committing && !s.open.empty()
-	s.committing = s.committing || lead
-	s.mu.Unlock()
-	if lead {
+	if s.lead() {
 		s.commitOpen()
 	}
+}
+
+// FlushLater is Flush on another goroutine.
+func (s *Sequencer) FlushLater() {
+	if s.lead() {
+		s.options.Go(s.commitOpen)
+	}
+}
+
+// lead reports whether there is a commit to make, which is then the caller's duty.
+func (s *Sequencer) lead() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lead := !s.committing && !s.open.empty()
+	s.committing = s.committing || lead
+	return lead
 }
 
 // commitOpen is run by whoever set committing. It starts the next commit before it sends

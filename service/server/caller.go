@@ -36,6 +36,9 @@ func (s *Server) newCaller(ctx context.Context, peer *sequencer.Peer) caller {
 
 // route starts a request on its way. The request's bytes are not used after it returns.
 func (c *caller) route(call sequencer.Call, request protocol.Request) {
+	if attach, ok := request.(*protocol.Attach); ok && c.peer.Pid == 0 {
+		attach.Runner = false // only a process on this machine may take its slots
+	}
 	if c.server.options.Sequencer.Handle(call, request) {
 		return
 	}

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"net"
 	"sync"
 	"time"
 
@@ -26,28 +25,35 @@ const (
 // connection is one peer on the framed protocol.
 type connection struct {
 	caller
-	conn       net.Conn
+	conn   transport
+	framer protocol.Framer
+	// polled means that the poller is reading, and must not be made to wait. handled counts frames.
+	polled     bool
+	handled    int
 	writer     *protocol.Writer
 	decoder    codec.Coder
 	large      chan struct{}
 	unanswered sync.WaitGroup
 }
 
-func (s *Server) newConnection(conn net.Conn, actor projection.Actor, pid int) *connection {
+func (s *Server) newConnection(conn transport, actor projection.Actor, pid int) *connection {
 	c := &connection{conn: conn, writer: protocol.NewWriter(conn), large: make(chan struct{}, largeAnswers)}
 	c.caller = s.newCaller(s.closing, &sequencer.Peer{Actor: actor, Pid: pid, Sink: c})
+	c.framer = protocol.Framer{Wanted: protocol.Op.Known, Handle: c.handle}
 	return c
 }
 
 func (c *connection) serve() {
 	defer context.AfterFunc(c.server.closing, c.hangUp)()
-	header, err := protocol.ReadFrames(c, protocol.Op.Known, c.handle)
-	if refusal, bad := errors.AsType[*protocol.Error](err); bad {
+	if local, ok := c.conn.(*socket); ok {
+		c.server.poller.serve(c, local)
+	}
+	if refusal, bad := errors.AsType[*protocol.Error](c.framer.ReadAll(c)); bad {
 		if refusal.Code == protocol.Unsupported { // a runner from before an upgrade has nowhere else to say it
 			c.server.rareLog.Warn().Int("pid", c.peer.Pid).Str("identity", c.peer.Identity).Err(refusal).Msg("refused a client or runner")
 		}
 		c.unanswered.Add(1)
-		c.Send(header.Op, header.ID, refusal)
+		c.Send(c.framer.Header.Op, c.framer.Header.ID, refusal)
 	}
 	c.cancel()
 	c.hangUp()
@@ -61,9 +67,9 @@ func (c *connection) serve() {
 	}
 }
 
-// hangUp ends reading at once, and writing soon. Setting a deadline fails only on a closed connection.
+// hangUp ends reading at once, and writing soon. Either fails only on a closed connection.
 func (c *connection) hangUp() {
-	_ = c.conn.SetReadDeadline(time.Now())
+	_ = c.conn.CloseRead()
 	_ = c.conn.SetWriteDeadline(time.Now().Add(farewell))
 }
 
@@ -74,7 +80,11 @@ func (c *connection) Read(p []byte) (int, error) {
 }
 
 func (c *connection) handle(header protocol.Header, body []byte) error {
-	if c.writer.Unsent() > maxUnsent {
+	backedUp := c.writer.Unsent() > maxUnsent
+	if c.polled && (backedUp || len(c.busy) == cap(c.busy)) {
+		return errWouldWait
+	}
+	if c.handled++; backedUp {
 		c.server.options.Sequencer.Flush()
 		c.writer.Flush()
 		c.writer.WaitUnsent(maxUnsent)

@@ -53,6 +53,7 @@ type Server struct {
 	closing          context.Context
 	close            context.CancelFunc
 	served           sync.WaitGroup
+	poller           *poller
 
 	mu        sync.Mutex
 	connected map[string]int // by identity
@@ -60,12 +61,14 @@ type Server struct {
 }
 
 // New returns a server with no listener yet.
-func New(options Options) *Server {
+func New(options Options) (*Server, error) {
 	s := &Server{options: options, connected: map[string]int{}, reading: make(chan struct{}, diskWorkers), writing: make(chan struct{}, diskWorkers)}
 	s.summing = make(chan struct{}, diskWorkers/2)
 	s.rareLog = options.Logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute})
 	s.closing, s.close = context.WithCancel(context.Background())
-	return s
+	var err error
+	s.poller, err = newPoller(options.Sequencer)
+	return s, err
 }
 
 // IsAdmin reports whether the identity is root's or that of the service's own user.
@@ -133,24 +136,29 @@ func (s *Server) ServeUnix(listener *net.UnixListener) {
 			s.TurnAway(conn, actor, refusal)
 			continue
 		}
-		s.Serve(conn, actor, pid)
+		s.serveLocal(conn, actor, pid)
 	}
 }
 
-// Serve begins to serve the framed protocol on a connection whose peer is known.
-func (s *Server) Serve(conn net.Conn, actor projection.Actor, pid int) {
+func (s *Server) serveLocal(conn *net.UnixConn, actor projection.Actor, pid int) {
 	release, refusal := s.Admit(actor)
 	if refusal != nil {
 		s.TurnAway(conn, actor, refusal)
 		return
 	}
+	local, err := takeSocket(conn)
+	if err != nil {
+		release()
+		s.TurnAway(conn, actor, protocol.Errorf(protocol.Unavailable, "the connection cannot be taken: %v", err))
+		return
+	}
 	go func() {
 		defer release()
-		s.newConnection(conn, actor, pid).serve()
+		s.newConnection(local, actor, pid).serve()
 	}()
 }
 
-// ServeWhile is Serve for a peer on another machine. When ctx ends, so does the connection.
+// ServeWhile serves the framed protocol to a peer on another machine. When ctx ends, so does the connection.
 // It returns once nothing of the peer's is being served or waits.
 func (s *Server) ServeWhile(ctx context.Context, conn net.Conn, actor projection.Actor) {
 	release, refusal := s.Admit(actor)
@@ -159,7 +167,7 @@ func (s *Server) ServeWhile(ctx context.Context, conn net.Conn, actor projection
 		return
 	}
 	defer release()
-	c := s.newConnection(conn, actor, 0)
+	c := s.newConnection(stream{conn}, actor, 0)
 	defer context.AfterFunc(ctx, c.hangUp)()
 	c.serve()
 }
@@ -186,4 +194,5 @@ func (s *Server) Close() {
 	s.close()
 	s.mu.Unlock()
 	s.served.Wait()
+	s.poller.close()
 }
