@@ -83,13 +83,6 @@ func (s *Sequencer) Flush() {
 	}
 }
 
-// FlushLater is Flush on another goroutine.
-func (s *Sequencer) FlushLater() {
-	if s.lead() {
-		s.options.Go(s.commitOpen)
-	}
-}
-
 // lead reports whether there is a commit to make, which is then the caller's duty.
 func (s *Sequencer) lead() bool {
 	s.mu.Lock()

@@ -27,9 +27,8 @@ type connection struct {
 	caller
 	conn   transport
 	framer protocol.Framer
-	// polled means that the poller is reading, and must not be made to wait. handled counts frames.
+	// polled means that the poller is reading, and must not be made to wait.
 	polled     bool
-	handled    int
 	writer     *protocol.Writer
 	decoder    codec.Coder
 	large      chan struct{}
@@ -84,7 +83,7 @@ func (c *connection) handle(header protocol.Header, body []byte) error {
 	if c.polled && (backedUp || len(c.busy) == cap(c.busy)) {
 		return errWouldWait
 	}
-	if c.handled++; backedUp {
+	if backedUp {
 		c.server.options.Sequencer.Flush()
 		c.writer.Flush()
 		c.writer.WaitUnsent(maxUnsent)

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/binary"
 	"errors"
 	"os"
 	"sync"
@@ -9,18 +10,27 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// largeFrame is the size at which decoding is worth a goroutine of its own.
-const largeFrame = 16 << 10
+const (
+	// largeFrame is the size at which decoding is worth a goroutine of its own.
+	largeFrame = 16 << 10
+	// mostRounds bounds how often the poller looks for more requests before it commits those that it has.
+	mostRounds = 5
+)
 
 // errWouldWait stops the poller's reading of a connection, with the frame left unhandled.
 var errWouldWait = errors.New("the request would hold up other connections")
 
-// poller reads every ordinary local connection on one goroutine, which takes about a third less CPU
-// for a small request than a goroutine for each. As soon as a connection is not ordinary (it would
-// have to wait, sends a large frame, errs or ends) it goes back to its own goroutine for good.
+// poller serves every ordinary local connection on one goroutine: it reads what has come, commits it,
+// answers, and reads again. Requests that come during a sync wait in their sockets for the next commit.
+// For small requests, waking a thread costs more than the work that it could share.
+//
+// As soon as a connection is not ordinary (it would have to wait, sends a large frame, errs or ends)
+// it goes back to its own goroutine for good.
 type poller struct {
+	// fd is not given to Go's own poller, which would wake a second thread for each request.
 	fd     int
-	file   *os.File
+	stop   int // an eventfd
+	ended  chan struct{}
 	writer *sequencer.Sequencer
 
 	mu    sync.Mutex
@@ -33,31 +43,38 @@ type poll struct {
 	returned chan struct{}
 }
 
-func newPoller(writer *sequencer.Sequencer) (*poller, error) {
-	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	if err == nil {
-		err = unix.SetNonblock(fd, true) // so that Go waits for it as for any other file
-	}
-	if err != nil {
+func newPoller(writer *sequencer.Sequencer) (p *poller, err error) {
+	p = &poller{writer: writer, ended: make(chan struct{}), polls: map[int32]*poll{}}
+	if p.fd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
-	p := &poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll"), writer: writer, polls: map[int32]*poll{}}
-	raw, err := p.file.SyscallConn()
-	if err != nil {
-		return nil, err
+	if p.stop, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+		return nil, errors.Join(os.NewSyscallError("eventfd", err), unix.Close(p.fd))
 	}
-	go func() { _ = raw.Read(p.drain()) }() // until close
+	if err := p.watch(p.stop); err != nil {
+		return nil, errors.Join(os.NewSyscallError("epoll_ctl", err), unix.Close(p.stop), unix.Close(p.fd))
+	}
+	go p.run()
 	return p, nil
 }
 
-func (p *poller) close() { _ = p.file.Close() }
+func (p *poller) watch(fd int) error {
+	return unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)})
+}
+
+// close needs every connection to have ended.
+func (p *poller) close() {
+	_, _ = unix.Write(p.stop, binary.NativeEndian.AppendUint64(nil, 1)) // a new counter has room
+	<-p.ended
+	_, _ = unix.Close(p.stop), unix.Close(p.fd)
+}
 
 // serve reads the connection for as long as it is ordinary.
 func (p *poller) serve(c *connection, s *socket) {
 	entry := &poll{connection: c, socket: s, returned: make(chan struct{})}
 	c.polled = true
 	p.mu.Lock()
-	err := unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, s.fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(s.fd)})
+	err := p.watch(s.fd)
 	if err == nil {
 		p.polls[int32(s.fd)] = entry
 	}
@@ -68,45 +85,38 @@ func (p *poller) serve(c *connection, s *socket) {
 	c.polled = false
 }
 
-// drain returns the function that reads until no connection has anything more.
-func (p *poller) drain() func(uintptr) bool {
+func (p *poller) run() {
+	const untilAny, notAtAll = -1, 0
+	defer close(p.ended)
 	events := make([]unix.EpollEvent, 128)
-	var last int32
-	return func(uintptr) (done bool) {
-		for {
-			n, err := unix.EpollWait(p.fd, events, 0)
-			if n <= 0 && !errors.Is(err, unix.EINTR) {
-				return false
+	for {
+		for round, wait := 0, untilAny; round < mostRounds; round, wait = round+1, notAtAll {
+			n, _ := unix.EpollWait(p.fd, events, wait) // only a signal can fail it
+			if n <= 0 {
+				break
 			}
-			frames := 0
-			for _, event := range events[:max(n, 0)] {
-				frames += p.read(event.Fd)
+			for _, event := range events[:n] {
+				if int(event.Fd) == p.stop {
+					return
+				}
+				p.read(event.Fd)
 			}
-			// A client that has the service to itself is spared a hand-off. With more, reading goes on during the sync.
-			if frames == 1 && events[0].Fd == last {
-				p.writer.Flush()
-			} else {
-				p.writer.FlushLater()
-			}
-			last = events[0].Fd
 		}
+		p.writer.Flush()
 	}
 }
 
-// read returns the number of frames that it handled.
-func (p *poller) read(fd int32) (frames int) {
+func (p *poller) read(fd int32) {
 	p.mu.Lock()
 	entry := p.polls[fd]
 	p.mu.Unlock()
-	before := entry.handled
 	n := entry.socket.readNow(entry.framer.Space())
-	ordinary := n > 0 && entry.framer.Received(n) == nil && entry.framer.Header.Length < largeFrame
-	if frames = entry.handled - before; !ordinary {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, int(fd), nil) // it was added, and is still open
-		delete(p.polls, fd)
-		close(entry.returned)
+	if n > 0 && entry.framer.Received(n) == nil && entry.framer.Header.Length < largeFrame {
+		return
 	}
-	return frames
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, int(fd), nil) // it was added, and is still open
+	delete(p.polls, fd)
+	close(entry.returned)
 }
