@@ -86,11 +86,10 @@ type Client struct {
 func Dial(ctx context.Context, options Options) (*Client, error) {
 	options.ResendFor = cmp.Or(options.ResendFor, 30*time.Second)
 	if options.Connect == nil {
-		socket, err := options.SocketPath()
-		if err != nil {
+		var err error
+		if options.Socket, err = options.SocketPath(); err != nil {
 			return nil, err
 		}
-		options.Connect = func(ctx context.Context) (net.Conn, error) { return connectUnix(ctx, socket, options.Trust) }
 	}
 	c := &Client{options: options, dialing: make(chan struct{}, 1)}
 	c.alive, c.close = context.WithCancelCause(context.Background())
@@ -143,7 +142,7 @@ func (c *Client) link(ctx context.Context) (*link, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.alive, cancel)()
-	conn, err := c.options.Connect(ctx)
+	l, err := c.connect(ctx)
 	if err != nil {
 		c.joined.Done()
 		if refusal, ok := errors.AsType[*Error](err); ok {
@@ -151,17 +150,27 @@ func (c *Client) link(ctx context.Context) (*link, error) {
 		}
 		return nil, &Error{Code: ErrUnavailable, Message: "no service: " + err.Error(), Cause: err}
 	}
-	l := newLink(conn)
-	go func() {
-		defer c.joined.Done()
-		l.read(c.alive)
-	}()
 	c.current.Store(l)
 	return l, nil
 }
 
+func (c *Client) connect(ctx context.Context) (*link, error) {
+	if c.options.Connect == nil {
+		conn, err := connectUnix(ctx, c.options.Socket, c.options.Trust)
+		if err != nil {
+			return nil, err
+		}
+		return polling.add(c.alive, conn, c.joined.Done)
+	}
+	conn, err := c.options.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return streamLink(c.alive, conn, c.joined.Done), nil
+}
+
 // connectUnix checks who serves the socket before anything is sent to it.
-func connectUnix(ctx context.Context, socket string, trust []int) (net.Conn, error) {
+func connectUnix(ctx context.Context, socket string, trust []int) (*net.UnixConn, error) {
 	var conn *net.UnixConn
 	err := protocol.WithSocketPath(socket, func(short string) (err error) {
 		dialed, err := new(net.Dialer).DialContext(ctx, "unix", short)

@@ -1,20 +1,13 @@
 package protocol
 
 import (
-	"errors"
 	"io"
-	"net"
-	"os"
 	"slices"
-	"syscall"
-	"time"
 )
 
 const (
 	smallBuffer = 4 << 10
 	keptBuffer  = 256 << 10 // a larger buffer is dropped once it is empty
-	// hangUpCheck is how late ReadSocket may notice a peer that hung up right behind its last bytes.
-	hangUpCheck = 20 * time.Millisecond
 )
 
 // Framer cuts a byte stream into frames.
@@ -41,39 +34,6 @@ func (f *Framer) ReadAll(r io.Reader) error {
 			return readErr
 		}
 	}
-}
-
-// ReadSocket is ReadAll at one system call a frame rather than two: a read that does not fill the
-// buffer has emptied the socket, so it waits at once instead of asking again. What that can miss is
-// a hang-up which came with the bytes, so a timer asks again soon after. It owns the read deadline.
-func (f *Framer) ReadSocket(conn *net.UnixConn) (end error) {
-	raw, err := conn.SyscallConn()
-	for err == nil && end == nil {
-		checking := false
-		err = raw.Read(func(fd uintptr) (done bool) {
-			for full := true; full && end == nil; {
-				space := f.Space()
-				switch n, err := syscall.Read(int(fd), space); {
-				case errors.Is(err, syscall.EAGAIN):
-					return false
-				case err != nil:
-					end = err
-				case n == 0:
-					end = io.EOF
-				default:
-					full, end = n == len(space), f.Received(n)
-				}
-			}
-			if !checking {
-				checking = conn.SetReadDeadline(time.Now().Add(hangUpCheck)) == nil
-			}
-			return end != nil
-		})
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			err = conn.SetReadDeadline(time.Time{})
-		}
-	}
-	return errors.Join(end, err)
 }
 
 // Space returns room for the next read. The buffer grows with the bytes that

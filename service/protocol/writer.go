@@ -3,7 +3,6 @@ package protocol
 import (
 	"errors"
 	"io"
-	"net"
 	"sync"
 	"syscall"
 
@@ -37,27 +36,10 @@ type Writer struct {
 func NewWriter(conn io.WriteCloser) *Writer {
 	w := &Writer{conn: conn}
 	w.changed.L = &w.mu
-	switch socket := conn.(type) {
-	case interface{ WriteNow([]byte) int }:
+	if socket, ok := conn.(*Polled); ok {
 		w.writeNow = socket.WriteNow
-	case *net.UnixConn:
-		w.writeNow = withoutWaiting(socket)
 	}
 	return w
-}
-
-// withoutWaiting drops errors, which come again, and are handled, in the write that waits.
-func withoutWaiting(socket *net.UnixConn) func([]byte) int {
-	raw, _ := socket.SyscallConn()
-	var data []byte
-	var written int
-	write := func(fd uintptr) { written, _ = syscall.Write(int(fd), data) }
-	return func(p []byte) int {
-		data, written = p, 0
-		_ = raw.Control(write)
-		data = nil
-		return max(written, 0)
-	}
 }
 
 // Queue adds a frame to the next Flush. It fails only if m is too large.

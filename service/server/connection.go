@@ -44,7 +44,7 @@ func (s *Server) newConnection(conn transport, actor projection.Actor, pid int) 
 
 func (c *connection) serve() {
 	defer context.AfterFunc(c.server.closing, c.hangUp)()
-	if local, ok := c.conn.(*socket); ok {
+	if local, ok := c.conn.(*protocol.Polled); ok {
 		c.server.poller.serve(c, local)
 	}
 	if refusal, bad := errors.AsType[*protocol.Error](c.framer.ReadAll(c)); bad {

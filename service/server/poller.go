@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/sequencer"
 	"golang.org/x/sys/unix"
 )
@@ -39,7 +40,7 @@ type poller struct {
 
 type poll struct {
 	*connection
-	socket   *socket
+	socket   *protocol.Polled
 	returned chan struct{}
 }
 
@@ -70,13 +71,13 @@ func (p *poller) close() {
 }
 
 // serve reads the connection for as long as it is ordinary.
-func (p *poller) serve(c *connection, s *socket) {
+func (p *poller) serve(c *connection, s *protocol.Polled) {
 	entry := &poll{connection: c, socket: s, returned: make(chan struct{})}
 	c.polled = true
 	p.mu.Lock()
-	err := p.watch(s.fd)
+	err := p.watch(s.Descriptor())
 	if err == nil {
-		p.polls[int32(s.fd)] = entry
+		p.polls[int32(s.Descriptor())] = entry
 	}
 	p.mu.Unlock()
 	if err == nil {
@@ -110,7 +111,7 @@ func (p *poller) read(fd int32) {
 	p.mu.Lock()
 	entry := p.polls[fd]
 	p.mu.Unlock()
-	n := entry.socket.readNow(entry.framer.Space())
+	n, _ := entry.socket.ReadNow(entry.framer.Space()) // its goroutine meets an end or an error again
 	if n > 0 && entry.framer.Received(n) == nil && entry.framer.Header.Length < largeFrame {
 		return
 	}

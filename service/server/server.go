@@ -146,7 +146,7 @@ func (s *Server) serveLocal(conn *net.UnixConn, actor projection.Actor, pid int)
 		s.TurnAway(conn, actor, refusal)
 		return
 	}
-	local, err := takeSocket(conn)
+	local, err := protocol.TakeSocket(conn)
 	if err != nil {
 		release()
 		s.TurnAway(conn, actor, protocol.Errorf(protocol.Unavailable, "the connection cannot be taken: %v", err))
