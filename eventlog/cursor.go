@@ -7,8 +7,11 @@ import (
 	"slices"
 )
 
-// A Cursor reads single events, from segments or packs. It keeps the span that it
-// read last, so neighbours cost no system call. It serves one goroutine.
+// spansAhead is how many more spans a cursor reads at once when it is asked for events in their order.
+const spansAhead = 7
+
+// A Cursor reads single events, from segments or packs. It keeps what it read
+// last, so neighbours cost no system call. It serves one goroutine.
 type Cursor struct {
 	reader *Reader
 	buf    []byte
@@ -88,28 +91,50 @@ func (c *Cursor) fetchSpan(v view, place int, seq uint64) (*spanIndex, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, ok := x.find(seq)
-	inMemory := ok && r.recent != nil && s == r.view.segments[len(r.view.segments)-1]
+	most := 1
+	if len(c.events) > 0 && seq == c.events[len(c.events)-1].seq+1 {
+		most += spansAhead
+	}
+	var room [1 + spansAhead]span
+	spans := append(room[:0], x.find(seq, most)...) // the tail's last one may still grow
+	inMemory := len(spans) > 0 && r.recent != nil && s == r.view.segments[len(r.view.segments)-1]
 	if inMemory {
-		copy(c.resize(found.bytes), r.recent[found.offset:])
+		spans = spans[:1]
+		copy(c.resize(spans[0].bytes), r.recent[spans[0].offset:])
 	}
 	r.mu.Unlock()
-	if !ok {
+	if len(spans) == 0 {
 		return x, nil
 	}
+	start, last := spans[0].offset, spans[len(spans)-1]
 	if !inMemory {
-		if err := c.read(s.path, int64(found.offset), found.bytes, found.sum); err != nil {
+		if err := c.read(s.path, int64(start), last.offset+last.bytes-start); err != nil {
 			return nil, err
 		}
 	}
-	for next, left, rest := x.first+uint64(found.seq), found.left, c.buf; len(rest) > 0; next, left = next+1, left-1 {
-		if left == 0 {
-			_, prefix := binary.Uvarint(rest)
-			left, rest = le.Uint32(rest[prefix+24:]), rest[prefix+headerBytes:]
+	for i, found := range spans {
+		from := found.offset - start
+		if !inMemory {
+			if err := c.check(s.path, int64(found.offset), c.buf[from:][:found.bytes], found.sum); err != nil && i == 0 {
+				return nil, err
+			} else if err != nil {
+				break // it is for whoever asks for those events
+			}
 		}
-		rest = c.hold(next, rest)
+		c.holdSpan(x.first, found, from)
 	}
 	return x, nil
+}
+
+// holdSpan notes the events of a span that lies in the buffer at from.
+func (c *Cursor) holdSpan(first uint64, s span, from uint32) {
+	for seq, left, end := first+uint64(s.seq), s.left, from+s.bytes; from < end; seq, left = seq+1, left-1 {
+		if left == 0 {
+			_, prefix := binary.Uvarint(c.buf[from:])
+			left, from = le.Uint32(c.buf[int(from)+prefix+24:]), from+uint32(prefix+headerBytes)
+		}
+		from = uint32(len(c.buf) - len(c.hold(seq, c.buf[from:])))
+	}
 }
 
 // lockSpans returns a segment's index, built if need be. On success r.mu is held.
@@ -153,17 +178,18 @@ func (c *Cursor) resize(n uint32) []byte {
 
 // read fills the buffer from a file. Opening it each time costs little beside the
 // read, and leaves no descriptor to bound and no unlinked file pinned.
-func (c *Cursor) read(path string, offset int64, n, sum uint32) error {
+func (c *Cursor) read(path string, offset int64, n uint32) error {
 	f, err := openKept(path)
 	if err != nil {
 		return err
 	}
 	defer closeRead(f)
-	if err := readKept(f, c.resize(n), offset); err != nil {
-		return err
-	}
-	if c.reader.sum.of(c.buf) != sum {
-		return damaged(path, offset, "the checksum of the next %d bytes does not match", n)
+	return readKept(f, c.resize(n), offset)
+}
+
+func (c *Cursor) check(path string, offset int64, read []byte, sum uint32) error {
+	if c.reader.sum.of(read) != sum {
+		return damaged(path, offset, "the checksum of the next %d bytes does not match", len(read))
 	}
 	return nil
 }

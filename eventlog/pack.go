@@ -132,7 +132,10 @@ func (c *Cursor) fetchPacked(v view, seq uint64) ([]byte, error) {
 }
 
 func (c *Cursor) loadBlock(p *pack, b block) error {
-	if err := c.read(p.path, b.offset, b.bytes, b.sum); err != nil {
+	if err := c.read(p.path, b.offset, b.bytes); err != nil {
+		return err
+	}
+	if err := c.check(p.path, b.offset, c.buf, b.sum); err != nil {
 		return err
 	}
 	for rest := c.buf; len(rest) > 0; {

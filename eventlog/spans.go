@@ -69,13 +69,20 @@ func fit(body []byte, room int, atLeastOne bool) (taken int, count uint32) {
 	return taken, count
 }
 
-// find returns the last span that begins at or before seq.
-func (x *spanIndex) find(seq uint64) (span, bool) {
+// find returns the last span that begins at or before seq, if any, and small ones after it, up to most in all.
+func (x *spanIndex) find(seq uint64, most int) []span {
 	after := sort.Search(len(x.spans), func(i int) bool { return x.first+uint64(x.spans[i].seq) > seq })
 	if after == 0 {
-		return span{}, false
+		return nil
 	}
-	return x.spans[after-1], true
+	found := x.spans[after-1 : after]
+	for _, next := range x.spans[after:] {
+		if len(found) == most || next.offset+next.bytes-found[0].offset > uint32(most*spanBytes) {
+			break
+		}
+		found = found[:len(found)+1]
+	}
+	return found
 }
 
 // buildSpans reads a segment and indexes every valid commit in it.

@@ -4,8 +4,8 @@ import (
 	"crypto/sha256"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/stint/stint/projection/codec"
-	"github.com/zeebo/xxh3"
 )
 
 // Phase is a job's state.
@@ -213,5 +213,5 @@ func HashLabel(label string) uint32 {
 	if label == "" {
 		return 0
 	}
-	return uint32(xxh3.HashString(label)) | 1
+	return uint32(xxhash.Sum64String(label)) | 1
 }

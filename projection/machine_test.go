@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/zeebo/xxh3"
+	"github.com/cespare/xxhash/v2"
 )
 
 // failer is what testing.T and rapid.T share.
@@ -96,7 +96,7 @@ func (m *machine) trySubmit(s spec) (id uint64, duplicate bool, err error) {
 		}
 	}
 	event, id, err := m.DecideSubmit(m.now, &Submission{Submitted: Submitted{
-		Class: s.Class, Key: s.key, KeyHash: HashKey(s.Owner, s.key), Print: xxh3.HashString(fmt.Sprint(s)), Payload: []byte(s.payload),
+		Class: s.Class, Key: s.key, KeyHash: HashKey(s.Owner, s.key), Print: xxhash.Sum64String(fmt.Sprint(s)), Payload: []byte(s.payload),
 		LibraryKey: s.libraryKey, Ready: s.ready, Deadline: s.deadline, After: s.after,
 	}})
 	if event == nil {

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/stint/stint/projection/codec"
 	"github.com/stint/stint/service/protocol"
 )
 
@@ -140,7 +139,7 @@ func (l *link) expect(replies int) {
 
 // receive hands a reply to its call.
 func (l *link) receive(h protocol.Header, body []byte) error {
-	decoder, _ := decoders.Get().(*codec.Coder)
+	decoder, _ := decoders.Get().(*protocol.Decoder)
 	defer decoders.Put(decoder)
 	c := l.take(h.ID)
 	switch {

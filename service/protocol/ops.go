@@ -115,5 +115,8 @@ type Done struct{}
 // Fields implements Message.
 func (*Done) Fields(*codec.Coder) {}
 
+// Decoder decodes one message at a time.
+type Decoder = codec.Coder
+
 // NewReplyDecoder returns a decoder that passes over fields from a newer service.
-func NewReplyDecoder() *codec.Coder { return &codec.Coder{SkipUnknown: true} }
+func NewReplyDecoder() *Decoder { return &Decoder{SkipUnknown: true} }

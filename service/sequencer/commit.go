@@ -78,18 +78,13 @@ func (s *Sequencer) awaitRoomInCommit() {
 // Flush sees to it that what has been handled so far is committed and answered. If no
 // commit is under way it does so itself, and takes as long as one sync.
 func (s *Sequencer) Flush() {
-	if s.lead() {
-		s.commitOpen()
-	}
-}
-
-// lead reports whether there is a commit to make, which is then the caller's duty.
-func (s *Sequencer) lead() bool {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	lead := !s.committing && !s.open.empty()
 	s.committing = s.committing || lead
-	return lead
+	s.mu.Unlock()
+	if lead {
+		s.commitOpen()
+	}
 }
 
 // commitOpen is run by whoever set committing. It starts the next commit before it sends

@@ -23,6 +23,8 @@ type claim struct {
 	bytes  int
 	stale  []staleReport
 	reply  protocol.Assigned
+	// payloads backs those of the reply.
+	payloads []byte
 }
 
 // assigned is an attempt whose payload is still to be read.
@@ -65,9 +67,6 @@ func (s *Sequencer) startNext(c *claim) bool {
 		}
 		s.emit(event)
 		if started, ok := event.(*projection.Started); ok {
-			if c.jobs == nil {
-				c.jobs = make([]assigned, 0, min(c.most, 128, 1+s.state.Total().Phases[projection.Accepted]))
-			}
 			next := assigned{}
 			if next.Job, _ = s.state.Job(started.ID); next.Flags.Has(projection.FlagHasParents) {
 				next.parents = s.state.Parents(started.ID)
@@ -84,18 +83,18 @@ func (s *Sequencer) nextRunner(asking *claim) *claim {
 	if s.state.OnSlots() >= s.options.Slots {
 		return nil
 	}
-	var claims []*claim
+	var asks []*claim
 	var workers []*projection.Worker
 	if asking != nil {
-		claims, workers = append(claims, asking), append(workers, &asking.worker)
+		asks, workers = append(asks, asking), append(workers, &asking.worker)
 	}
 	for _, c := range s.runners {
 		if s.hasRoom(c) {
-			claims, workers = append(claims, c), append(workers, &c.worker)
+			asks, workers = append(asks, c), append(workers, &c.worker)
 		}
 	}
 	if first := s.state.FirstInTurn(workers); first >= 0 {
-		return claims[first]
+		return asks[first]
 	}
 	return nil
 }
@@ -166,11 +165,11 @@ func (s *Sequencer) dispatch() {
 }
 
 func (s *Sequencer) offerTo(key wanted, offer projection.Offer) {
-	claims := s.waiting[key]
-	if claims == nil {
+	line := s.waiting[key]
+	if line == nil {
 		return
 	}
-	for element := claims.Front(); element != nil && s.state.Stands(offer); {
+	for element := line.Front(); element != nil && s.state.Stands(offer); {
 		c, _ := element.Value.(*claim)
 		for element != nil && element.Value == c { // a claim that named this twice is here twice
 			element = element.Next()

@@ -1,9 +1,9 @@
 package sequencer
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/stint/stint/projection"
 	"github.com/stint/stint/service/protocol"
@@ -13,6 +13,8 @@ import (
 // inlineClaim is the size up to which a claim's payloads are read by the goroutine that
 // sends a commit's answers. A larger one would hold the others up.
 const inlineClaim = 512 << 10
+
+var claims = sync.Pool{New: func() any { return new(claim) }}
 
 func (s *Sequencer) answerClaim(c *claim) {
 	s.open.replies = append(s.open.replies, reply{call: c.call, claim: c})
@@ -37,9 +39,9 @@ func (s *Sequencer) sendClaim(c *claim) {
 	if len(c.jobs) > 0 {
 		bodies, _ := s.bodies.Get().(query.Bodies)
 		defer s.bodies.Put(bodies)
-		c.reply.Jobs = make([]protocol.Assignment, len(c.jobs))
+		c.reply.Jobs = slices.Grow(c.reply.Jobs, len(c.jobs))[:len(c.jobs)]
 		for i := range c.jobs {
-			if err := assign(&c.reply.Jobs[i], &c.jobs[i], bodies); err != nil {
+			if err := c.assign(&c.reply.Jobs[i], &c.jobs[i], bodies); err != nil {
 				// An accepted job cannot be read back. Going on would turn damage into lost attempts.
 				s.fail(fmt.Errorf("read job %d: %w", c.jobs[i].ID, err), []reply{{call: c.call}})
 				return
@@ -47,16 +49,21 @@ func (s *Sequencer) sendClaim(c *claim) {
 		}
 	}
 	c.call.send(&c.reply)
+	// One that was parked may still be named by whoever is finishing it.
+	if c.call.Peer.Encodes && c.leave == nil && c.bytes <= inlineClaim {
+		*c = claim{jobs: c.jobs[:0], payloads: c.payloads[:0], reply: protocol.Assigned{Reports: c.reply.Reports[:0], Jobs: c.reply.Jobs[:0]}}
+		claims.Put(c)
+	}
 }
 
-func assign(a *protocol.Assignment, job *assigned, bodies query.Bodies) error {
+func (c *claim) assign(a *protocol.Assignment, job *assigned, bodies query.Bodies) error {
 	content, err := query.ReadContent(bodies, &job.Job)
 	if err != nil {
 		return err
 	}
 	*a = protocol.Assignment{
 		ID: job.ID, Attempt: job.Attempt, Kind: job.Kind, Queue: job.Queue, Owner: job.Owner, Key: content.Key,
-		Payload: bytes.Clone(content.Payload), Idempotent: job.Idempotent, Timeout: job.Timeout, Label: content.Label,
+		Payload: c.keep(content.Payload), Idempotent: job.Idempotent, Timeout: job.Timeout, Label: content.Label,
 		After: job.parents, MaxMemory: job.MaxMemory,
 	}
 	if job.Deadline != 0 {
@@ -70,4 +77,16 @@ func assign(a *protocol.Assignment, job *assigned, bodies query.Bodies) error {
 		a.Environment = &protocol.Environment{Vars: slices.Clone(stored.Vars), Umask: stored.Umask}
 	}
 	return nil
+}
+
+// keep copies a payload out of the reader's buffer.
+func (c *claim) keep(payload []byte) []byte {
+	if len(payload) == 0 {
+		return nil
+	}
+	if len(c.payloads)+len(payload) > cap(c.payloads) {
+		c.payloads = make([]byte, 0, max(min(c.bytes, inlineClaim), len(payload)))
+	}
+	c.payloads = append(c.payloads, payload...)
+	return slices.Clip(c.payloads[len(c.payloads)-len(payload):])
 }

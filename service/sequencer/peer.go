@@ -12,7 +12,7 @@ import (
 // Sink takes a peer's answers. Only Throttle may block.
 type Sink interface {
 	// Send queues the answer to a call, which may be a *protocol.Error. Each call gets
-	// exactly one. The message is the Sink's to keep.
+	// exactly one. The message is the Sink's to keep, unless its Peer Encodes.
 	Send(op protocol.Op, id uint64, answer protocol.Message)
 	Flush()
 	// Throttle runs work, which makes a large answer, once the peer has taken enough of the earlier ones.
@@ -28,6 +28,8 @@ type Peer struct {
 	Sink Sink
 	// Brief means that the peer's going says nothing about its worker, which makes a new one for each request.
 	Brief bool
+	// Encodes means that the Sink is done with a message when Send returns.
+	Encodes bool
 
 	// These are guarded by the sequencer's lock.
 	parked   map[*parked]struct{}

@@ -3,16 +3,17 @@ package sequencer
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"math/bits"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/stint/stint/projection"
 	"github.com/stint/stint/projection/codec"
 	"github.com/stint/stint/service/kinds"
 	"github.com/stint/stint/service/protocol"
-	"github.com/zeebo/xxh3"
 )
 
 // checker does the checking and hashing of jobs, outside the lock. Jobs tend to come
@@ -43,7 +44,7 @@ func (k *checker) checkPolicy(spec *protocol.Spec) *protocol.Error {
 	if refusal := checkPolicy(spec); refusal != nil {
 		return refusal
 	}
-	k.written, k.policy, k.policyHash = k.policy, k.written, xxh3.Hash(k.written)
+	k.written, k.policy, k.policyHash = k.policy, k.written, xxhash.Sum64(k.written)
 	k.kind, _ = kinds.Lookup(spec.Kind)
 	k.class = projection.Class{
 		Queue: spec.Queue, Kind: spec.Kind, Attempts: uint16(spec.Attempts), Priority: int16(spec.Priority),
@@ -89,12 +90,12 @@ func (s *Sequencer) prepare(k *checker, call Call, request *protocol.Submit) *su
 			continue
 		}
 		job.Class, job.Key, job.LibraryKey, job.Payload, job.Label = k.class, spec.Key, spec.LibraryKey, spec.Payload, spec.Label
-		job.KeyHash, job.Print = projection.HashKey(owner, spec.Key), k.policyHash^bits.RotateLeft64(xxh3.Hash(spec.Payload), 1)
+		job.KeyHash, job.Print = projection.HashKey(owner, spec.Key), k.policyHash^bits.RotateLeft64(xxhash.Sum64(spec.Payload), 1)
 		job.Admin, job.Delay, job.Within, job.After, job.AfterKeys = call.Peer.Admin, spec.Delay, spec.Deadline, spec.After, spec.AfterKeys
 		b.bytes += spec.Size()
 	}
 	if request.Environment != nil {
-		b.environment = environmentKey{owner: owner, umask: request.Environment.Umask, vars: xxh3.HashString128(strings.Join(request.Environment.Vars, "\x00"))}
+		b.environment = environmentKey{owner: owner, umask: request.Environment.Umask, vars: sha256.Sum256([]byte(strings.Join(request.Environment.Vars, "\x00")))}
 	}
 	return b
 }

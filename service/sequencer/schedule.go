@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/stint/stint/projection"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/query"
 	"github.com/stint/stint/service/ticks"
-	"github.com/zeebo/xxh3"
 )
 
 const (
@@ -85,7 +85,7 @@ func (s *Sequencer) AddSchedule(actor projection.Actor, r *protocol.AddSchedule)
 	written.Environment = nil
 	event := &projection.ScheduleAdded{Payload: r.Job.Payload, Label: r.Job.Label, Plan: projection.Plan{
 		Name: r.Name, Cron: r.Cron, Zone: r.Zone, Every: r.Every, Missed: projection.Missed(slices.Index(query.MissedNames, r.Missed)),
-		Overlap: r.Overlap, Class: k.class, Print: xxh3.Hash(k.coder.Encode(nil, &written)), Delay: r.Job.Delay, Deadline: r.Job.Deadline,
+		Overlap: r.Overlap, Class: k.class, Print: xxhash.Sum64(k.coder.Encode(nil, &written)), Delay: r.Job.Delay, Deadline: r.Job.Deadline,
 	}}
 	if failure := s.await(func() {
 		if err = s.addSchedule(actor, r, event); err == nil {

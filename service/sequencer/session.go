@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/stint/stint/projection"
 	"github.com/stint/stint/service/protocol"
-	"github.com/zeebo/xxh3"
 )
 
 // Bounds on what one identity's workers may have the service remember.
@@ -64,7 +64,8 @@ func (s *sessions) init() {
 
 // instanceOf binds a worker's own name for itself to its identity, so that nobody else can speak for it.
 func instanceOf(identity, name string) uint64 {
-	return max(xxh3.HashStringSeed(name, xxh3.HashString(identity)), 1)
+	var room [64]byte
+	return max(xxhash.Sum64(append(append(append(room[:0], identity...), 0), name...)), 1)
 }
 
 func (s *Sequencer) session(instance uint64) *session {

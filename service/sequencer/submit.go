@@ -2,6 +2,7 @@ package sequencer
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"maps"
 	"slices"
@@ -11,7 +12,6 @@ import (
 	"github.com/stint/stint/service/kinds"
 	"github.com/stint/stint/service/protocol"
 	"github.com/stint/stint/service/query"
-	"github.com/zeebo/xxh3"
 )
 
 // diskRecheck is how often a submit that waits for room looks at the disk again.
@@ -110,7 +110,7 @@ func (s *Sequencer) needRunner(owner, kind string) {
 type environmentKey struct {
 	owner string
 	umask uint32
-	vars  xxh3.Uint128
+	vars  [sha256.Size]byte
 }
 
 // storedEnvironment can be named again as long as job, which keeps it in the log, is retained.
@@ -121,7 +121,7 @@ func (s *Sequencer) shareEnvironment(b *submission, clean bool, job uint64) (seq
 	const remembered = 1024
 	key := b.environment
 	if clean {
-		key.vars = xxh3.Uint128{}
+		key.vars = [sha256.Size]byte{}
 	}
 	stored := s.environments[key]
 	if _, kept := s.state.Job(stored.job); !kept {

@@ -2,6 +2,7 @@ package sequencer
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/stint/stint/projection"
 	"github.com/stint/stint/service/protocol"
@@ -24,9 +25,10 @@ func (s *Sequencer) work(call Call, request *protocol.Work) {
 		s.refuse(call, err)
 		return
 	}
-	c := &claim{parked: parked{call: call, at: -1}, session: worker, most: request.Max}
+	c, _ := claims.Get().(*claim)
+	c.parked, c.session, c.most = parked{call: call, at: -1}, worker, request.Max
 	if len(request.Reports) > 0 {
-		c.reply.Reports = make([]protocol.Answer, len(request.Reports))
+		c.reply.Reports = slices.Grow(c.reply.Reports, len(request.Reports))[:len(request.Reports)]
 		for i := range request.Reports {
 			c.reply.Reports[i] = s.report(c, i, &request.Reports[i])
 		}

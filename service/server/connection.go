@@ -37,7 +37,7 @@ type connection struct {
 
 func (s *Server) newConnection(conn transport, actor projection.Actor, pid int) *connection {
 	c := &connection{conn: conn, writer: protocol.NewWriter(conn), large: make(chan struct{}, largeAnswers)}
-	c.caller = s.newCaller(s.closing, &sequencer.Peer{Actor: actor, Pid: pid, Sink: c})
+	c.caller = s.newCaller(s.closing, &sequencer.Peer{Actor: actor, Pid: pid, Sink: c, Encodes: true})
 	c.framer = protocol.Framer{Wanted: protocol.Op.Known, Handle: c.handle}
 	return c
 }

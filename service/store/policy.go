@@ -14,7 +14,7 @@ const (
 	restartBytes = 128 << 20
 	// Old snapshots are kept this many routine intervals, or this many bytes of log,
 	// apart. With the defaults, any past state is at most about a million events from one.
-	keptIntervals = 5
+	keptIntervals = 2
 	keptGapBytes  = 1 << 30
 	// recentSnapshots are always kept, so that damage to the newest costs little.
 	recentSnapshots = 2

@@ -21,7 +21,7 @@ import (
 
 // The defaults of Options.
 const (
-	DefaultSnapshotEvery  = 200_000
+	DefaultSnapshotEvery  = 500_000
 	DefaultKeepEvents     = 7 * 24 * time.Hour
 	DefaultKeepEventBytes = 16 << 30
 )

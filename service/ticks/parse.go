@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	_ "time/tzdata" // a static binary must know the zones on a machine that does not
 
@@ -79,11 +80,11 @@ func wildcard(part string) bool { return part[0] == '*' || part[0] == '?' }
 
 // itemSyntax is a value, a range or a wildcard, and perhaps a step. The library alone
 // would read "*-5" as "*", and "tz=..." as a zone.
-var itemSyntax = regexp.MustCompile(`^(?:[*?]|(\w+)(?:-(\w+))?)(?:/(\d+))?$`)
+var itemSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:[*?]|(\w+)(?:-(\w+))?)(?:/(\d+))?$`) })
 
 func parserOf(option cron.ParseOption, pick func(*cron.SpecSchedule) uint64) func(string) (set, error) {
 	return func(item string) (set, error) {
-		if !itemSyntax.MatchString(item) {
+		if !itemSyntax().MatchString(item) {
 			return 0, fmt.Errorf("%q is not a value, a range or *", item)
 		}
 		schedule, err := cron.NewParser(option).Parse(item)
@@ -99,7 +100,7 @@ var parseSundayFirst = parserOf(cron.Dow, func(s *cron.SpecSchedule) uint64 { re
 
 // parseWeekdays adds Sunday as the week's last day to the library's 0 to 6.
 func parseWeekdays(item string) (set, error) {
-	m := itemSyntax.FindStringSubmatch(item)
+	m := itemSyntax().FindStringSubmatch(item)
 	if m == nil {
 		return parseSundayFirst(item)
 	}

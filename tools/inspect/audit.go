@@ -15,8 +15,6 @@ import (
 	"github.com/stint/stint/service/store"
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // An outputAudit compares output files with the sizes and checksums in attempts' reports.
 type outputAudit struct {
 	outputs *store.Outputs
@@ -46,7 +44,7 @@ func (a *outputAudit) check(report *projection.Ended, stream uint8, want project
 		return nil
 	}
 	path, _ := a.outputs.Path(report.ID, report.Attempt, stream) // the stream is one of the two
-	crc, size := crc32.New(castagnoli), int64(0)
+	crc, size := crc32.New(crc32.MakeTable(crc32.Castagnoli)), int64(0)
 	f, err := disk.Open(path, os.O_RDONLY)
 	if err == nil {
 		size, err = io.CopyBuffer(crc, io.LimitReader(f, want.Size), a.buf)

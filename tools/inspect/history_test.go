@@ -113,7 +113,7 @@ func (s *script) report(id uint64, ending projection.Ending, reason, stdout stri
 		path := filepath.Join(s.dir, "output", fmt.Sprint(id/1000), fmt.Sprintf("%d.%d.stdout", id, job.Attempt))
 		must(s.t, os.MkdirAll(filepath.Dir(path), 0o700))
 		must(s.t, os.WriteFile(path, []byte(stdout), 0o600))
-		report.Stdout = projection.OutputSum{Size: int64(len(stdout)), CRC: crc32.Checksum([]byte(stdout), castagnoli)}
+		report.Stdout = projection.OutputSum{Size: int64(len(stdout)), CRC: crc32.Checksum([]byte(stdout), crc32.MakeTable(crc32.Castagnoli))}
 	}
 	for ended := false; !ended; {
 		body, err := s.state.DecideReport(s.now, projection.Hold{ID: id, Attempt: job.Attempt, Worker: &worker}, report, 0)

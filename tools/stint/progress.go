@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -60,10 +61,10 @@ It exits 0 even when the service is out of reach, so it never fails a job.`,
 	return cmd
 }
 
-var progressAmount = regexp.MustCompile(`^(\d*\.?\d+)(?:%|/(\d+))?$`)
+var progressAmount = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d*\.?\d+)(?:%|/(\d+))?$`) })
 
 func parseProgress(args []string) (protocol.Progress, error) {
-	m := progressAmount.FindStringSubmatch(strings.TrimSpace(args[0]))
+	m := progressAmount().FindStringSubmatch(strings.TrimSpace(args[0]))
 	if m == nil {
 		return protocol.Progress{Text: strings.Join(args, " ")}, nil
 	}
