@@ -8,6 +8,7 @@ import "encoding/binary"
 // and the job's own row settles whether it matches.
 type keyIndex struct {
 	shards [256]keyShard
+	warmed uint64 // keeps Expect's loads from being optimized away
 }
 
 type keyShard struct {
@@ -103,6 +104,17 @@ func (k *keyIndex) rebuild(s *State) {
 	}
 	for job := range s.Jobs() {
 		k.add(job.KeyHash, job.ID)
+	}
+}
+
+// Expect says that these jobs are about to be decided. Each key's look-up misses the
+// processor's cache, and fetched together the misses overlap.
+func (s *State) Expect(requests []Submission) {
+	k := &s.index.keys
+	for i := range requests {
+		if shard, wanted := k.locate(requests[i].KeyHash, 0); shard.used > 0 {
+			k.warmed ^= shard.slots[shard.home(wanted)]
+		}
 	}
 }
 

@@ -33,7 +33,7 @@ type submission struct {
 }
 
 func (s *Sequencer) submit(b *submission) {
-	if s.admit(b) {
+	if s.state.Expect(b.jobs); s.admit(b) {
 		s.answer(b.call, &b.answers)
 		return
 	}
