@@ -28,7 +28,11 @@ type Submission struct {
 func (s *State) Duplicate(request *Submission) (uint64, error) {
 	id := s.index.keys.find(&s.jobs, request.KeyHash, s.LastID)
 	if id != 0 && s.jobs.core(id).Print != request.Print {
-		return 0, refuse(Conflict, "key %q belongs to job %d, which has another queue, kind, payload or policy", request.Key, id)
+		what := "payload"
+		if request.Class.Kind == KindCommand {
+			what = "command, directory, --env, stdin"
+		}
+		return 0, refuse(Conflict, "key %q belongs to job %d, which has another %s, queue, kind or policy", request.Key, id, what)
 	}
 	return id, nil
 }

@@ -124,7 +124,7 @@ func (s *State) FindKey(owner, key string) (Job, bool) {
 	if s.index != nil {
 		return s.Job(s.index.keys.find(&s.jobs, hash, s.LastID))
 	}
-	for job := range s.Select(Selection{Falling: true, Match: func(_ *Class, core *Core) bool { return core.KeyHash == hash }}) {
+	for job := range s.Select(Selection{Falling: true, Match: func(core *Core) bool { return core.KeyHash == hash }}) {
 		return job, true
 	}
 	return Job{}, false

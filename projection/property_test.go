@@ -49,6 +49,14 @@ func (m *machine) checkClaim() {
 	}
 }
 
+// checkSearches holds that passing over pages loses no job.
+func (m *machine) checkSearches() {
+	for phase := Accepted; phase < phaseCount; phase++ {
+		found := slices.Collect(m.Select(Selection{Phases: []Phase{phase}}))
+		equal(m.t, "jobs found "+phase.String(), len(found), m.Total().Phases[phase])
+	}
+}
+
 func TestAnyHistoryFoldsToTheLiveState(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		limits := noLimits
@@ -92,7 +100,9 @@ func TestAnyHistoryFoldsToTheLiveState(t *testing.T) {
 				m.setQueue("r", QueueSettings{Paused: upTo("paused", 3) == 3, Concurrency: upTo("concurrency", 2)})
 			case 11:
 				equal(t, "a frozen state", frozen.Hash(), frozenHash)
+				m.checkSearches()
 				m.restart()
+				m.checkSearches()
 				frozen, frozenHash = m.Freeze(), m.Hash()
 			}
 		}

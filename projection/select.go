@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // Selection picks jobs without copying the others. The zero value picks all, by rising id.
@@ -11,8 +12,24 @@ type Selection struct {
 	// From is the id to begin at, and Falling the direction. 0 is the far end.
 	From    uint64
 	Falling bool
-	// Match, if set, sees each job in place, and must not keep or change it.
-	Match func(*Class, *Core) bool
+	// Phases, LabelHash and Class, where set, pass over whole pages of jobs.
+	Phases    []Phase
+	LabelHash uint32
+	Class     func(*Class) bool
+	// Match, if set, sees each remaining job in place, and must not keep or change it.
+	Match func(*Core) bool
+}
+
+func (s *Selection) mayHave(p *page) bool {
+	label := labelBit(s.LabelHash)
+	return p.labels&label == label &&
+		(len(s.Phases) == 0 || slices.ContainsFunc(s.Phases, func(phase Phase) bool { return p.inPhase[phase] > 0 })) &&
+		(s.Class == nil || slices.ContainsFunc(p.classes, s.Class))
+}
+
+func (s *Selection) has(class *Class, core *Core) bool {
+	return (s.LabelHash == 0 || core.LabelHash == s.LabelHash) && (len(s.Phases) == 0 || slices.Contains(s.Phases, core.Phase)) &&
+		(s.Class == nil || s.Class(class)) && (s.Match == nil || s.Match(core))
 }
 
 // Select yields the selected jobs. The state must not change meanwhile.
@@ -26,6 +43,9 @@ func (s *State) Select(selection Selection) iter.Seq[Job] {
 	return func(yield func(Job) bool) {
 		var job Job
 		walk(from/pageSize, func(number uint64, p *page) bool {
+			if !selection.mayHave(p) {
+				return true
+			}
 			left := p.present
 			for n := range p.cores {
 				slot, row := bits.TrailingZeros64(left), n
@@ -37,7 +57,7 @@ func (s *State) Select(selection Selection) iter.Seq[Job] {
 				if id != from && id < from != selection.Falling {
 					continue
 				}
-				if selection.Match == nil || selection.Match(p.classes[p.classOf[slot]], &p.cores[row]) {
+				if selection.has(p.classes[p.classOf[slot]], &p.cores[row]) {
 					if p.load(id, row, &job); !yield(job) {
 						return false
 					}

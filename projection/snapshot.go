@@ -252,6 +252,7 @@ func (s *State) restorePage(image *pageImage) bool {
 			return false
 		}
 		p.load(p.number*pageSize+uint64(slot), row, &job)
+		p.summarize(&job.Core)
 		s.count(&absent, &job)
 	}
 	s.jobs.pages.Load(p.number, p)

@@ -26,11 +26,14 @@ type page struct {
 	number     uint64
 	generation uint64
 	present    uint64 // bit id%pageSize
-	cores      []Core
-	trails     []Trail // nil, or as long as cores
-	links      []Links // likewise
-	classes    []*Class
-	classOf    [pageSize]uint8 // by id%pageSize
+	// inPhase and labels let a search pass over the page. labels has a bit for each label that it ever held.
+	inPhase [phaseCount]uint8
+	labels  uint64
+	cores   []Core
+	trails  []Trail // nil, or as long as cores
+	links   []Links // likewise
+	classes []*Class
+	classOf [pageSize]uint8 // by id%pageSize
 }
 
 func (t *table) freeze() table {
@@ -127,10 +130,21 @@ func (t *table) store(job *Job) {
 		}
 		p.classOf[job.ID%pageSize] = uint8(class)
 	}
+	if present {
+		p.inPhase[p.cores[row].Phase]--
+	}
 	p.cores[row] = job.Core
+	p.summarize(&job.Core)
 	p.trails = stored(p.trails, p.cores, row, job.Trail)
 	p.links = stored(p.links, p.cores, row, job.Links)
 }
+
+func (p *page) summarize(core *Core) {
+	p.inPhase[core.Phase]++
+	p.labels |= labelBit(core.LabelHash)
+}
+
+func labelBit(hash uint32) uint64 { return uint64(hash&1) << (hash >> 1 % 64) }
 
 // stored sets a row of an optional column, making the column when it first has something to hold.
 func stored[T Trail | Links](column []T, cores []Core, row int, value T) []T {
@@ -150,6 +164,7 @@ func stored[T Trail | Links](column []T, cores []Core, row int, value T) []T {
 func (t *table) remove(id uint64) {
 	p := t.writable(id / pageSize)
 	row, _ := p.locate(id)
+	p.inPhase[p.cores[row].Phase]--
 	if p.present &^= 1 << (id % pageSize); p.present == 0 {
 		t.pages.Delete(p.number)
 		t.recent[p.number%uint64(len(t.recent))] = nil

@@ -77,7 +77,7 @@ func (c *Config) check() (err error) {
 	}
 	for _, setting := range c.Settings() {
 		if setting.tooSmall != "" {
-			return protocol.Errorf(protocol.Invalid, "--%s is %s, and must be at least %s", setting.Name, setting.Value, setting.tooSmall)
+			return protocol.Errorf(protocol.Invalid, "the setting %s is %s, and must be at least %s", setting.Name, setting.Value, setting.tooSmall)
 		}
 	}
 	if longest := max(c.Lease, c.KeepFor, c.KeepKeys, c.KeepLibraryKeys, c.KeepEvents); longest > protocol.MaxDuration {

@@ -34,12 +34,12 @@ func (c *Config) Settings() []Setting {
 		count("max-connections", &c.MaxConnections, 1, "connections in all; the descriptor limit may allow fewer"),
 		count("user-connections", &c.MaxUserConnections, 1, "connections of one user who is no administrator"),
 		size("disk-reserve", &c.DiskReserve, 0, "free space, at most a tenth of the disk, below which new jobs and output are refused"),
-		duration("keep-for", &c.KeepFor, 0, "how long finished jobs are kept"),
+		retention("keep-for", &c.KeepFor, 0, "how long finished jobs are kept"),
 		count("keep-jobs", &c.KeepJobs, 0, "finished jobs that are kept"),
 		size("keep-bytes", &c.KeepBytes, 0, "payload, result and output of those jobs"),
-		duration("keep-keys", &c.KeepKeys, 0, "how long after its job ends a user's key is honoured, whatever the bounds"),
-		duration("keep-library-keys", &c.KeepLibraryKeys, 0, "the same for keys that the library makes to cover its resends"),
-		duration("keep-events", &c.KeepEvents, time.Millisecond, "how long events are kept"),
+		retention("keep-keys", &c.KeepKeys, 0, "how long after its job ends a user's key is honoured, whatever the bounds"),
+		retention("keep-library-keys", &c.KeepLibraryKeys, 0, "the same for keys that the library makes to cover its resends"),
+		retention("keep-events", &c.KeepEvents, time.Millisecond, "how long events are kept"),
 		size("keep-event-bytes", &c.KeepEventBytes, 1, "bytes of events that are kept"),
 		size("segment-bytes", &c.SegmentBytes, 0, "size at which the log begins a new file; 0 chooses one"),
 		count("snapshot-every", &c.SnapshotEvery, 1, "fewest events between snapshots"),
@@ -73,6 +73,10 @@ func size(name string, field *int64, least int64, usage string) Setting {
 
 func duration(name string, field *time.Duration, least time.Duration, usage string) Setting {
 	return bounded(Setting{Name: name, Usage: usage, Value: human.DurationFlag(field)}, *field, least, time.Duration.String)
+}
+
+func retention(name string, field *time.Duration, least time.Duration, usage string) Setting {
+	return bounded(Setting{Name: name, Usage: usage, Value: human.LongDurationFlag(field)}, *field, least, time.Duration.String)
 }
 
 func bounded[N int | int64 | time.Duration](setting Setting, value, least N, show func(N) string) Setting {

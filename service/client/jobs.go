@@ -41,6 +41,7 @@ func (c *Client) ShowKey(ctx context.Context, key string) (Job, error) {
 }
 
 // Result returns a succeeded job's result. For any other state it fails with ErrWrongState.
+// A command has no bytes here: read its stdout with Logs.
 func (c *Client) Result(ctx context.Context, id uint64) ([]byte, error) {
 	reply, err := ask[protocol.Result](ctx, c, &protocol.GetResult{ID: id})
 	return reply.Data, err

@@ -53,6 +53,16 @@ func TestUsersOfASharedServiceSeeOnlyTheirOwn(t *testing.T) {
 	}
 }
 
+func TestACommandsResultIsItsStdout(t *testing.T) {
+	need(t, "curl")
+	t.Parallel()
+	s := stintbin.Start(t)
+	s.OK("run", "--shell", "--", "echo out; echo err >&2")
+	if got := curl(t, &s.User, filepath.Join(filepath.Dir(s.Socket), service.HTTPSocketName), "/v1/jobs/1/result"); got != "out\n200" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAPrivateServiceRefusesOtherUsersWhateverTheSocketsMode(t *testing.T) {
 	need(t, "curl")
 	t.Parallel()

@@ -38,7 +38,7 @@ func list(x *exchange) error {
 	}
 	for _, states := range x.params["state"] {
 		for state := range strings.SplitSeq(states, ",") {
-			request.Filter.States = append(request.Filter.States, protocol.State(state))
+			request.Filter.States = append(request.Filter.States, protocol.State(strings.ToLower(state)))
 		}
 	}
 	page, err := ask[*protocol.Page](x, &request)

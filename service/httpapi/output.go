@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"errors"
 	"math"
 	"net/http"
 	"strconv"
@@ -31,6 +32,13 @@ func (x *exchange) stream() protocol.Stream {
 
 func result(x *exchange) error {
 	reply, err := ask[*protocol.Result](x, &protocol.GetResult{ID: x.id(), Child: param(x, "child", parseNumber[uint64])})
+	if err == nil && len(reply.Data) == 0 { // a command's result is its stdout
+		if job, hidden := ask[*protocol.Job](x, &protocol.Show{ID: x.id()}); hidden == nil && job.Kind == protocol.KindCommand {
+			return x.copyOutput(client.LogOptions{Attempt: job.Attempt, StderrAt: math.MaxInt64})
+		} else if hidden != nil && !errors.Is(hidden, protocol.NotFound) {
+			return hidden
+		}
+	}
 	if err == nil {
 		x.rawBytes()
 		x.Header().Set("Content-Length", strconv.Itoa(len(reply.Data)))
@@ -47,6 +55,10 @@ func readOutput(x *exchange) error {
 	} else {
 		options.StderrAt = offset
 	}
+	return x.copyOutput(options)
+}
+
+func (x *exchange) copyOutput(options client.LogOptions) error {
 	begun := false
 	_, err := client.CopyOutput(x.id(), options, x, x, func(request *protocol.ReadOutput) (protocol.Output, error) {
 		if !begun {

@@ -1,7 +1,9 @@
 package human
 
 import (
+	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -37,6 +39,18 @@ func (v value[T]) String() string {
 // DurationFlag is a flag that ParseDuration reads.
 func DurationFlag(target *time.Duration) pflag.Value {
 	return value[time.Duration]{target, "duration", "0", ParseDuration, Duration}
+}
+
+// LongDurationFlag is DurationFlag where a bare number might mean days, and so is refused.
+func LongDurationFlag(target *time.Duration) pflag.Value {
+	parse := func(text string) (time.Duration, error) {
+		d, err := ParseDuration(text)
+		if number := strings.TrimSpace(text); d > 0 && strings.Trim(number, numerals) == "" {
+			return 0, fmt.Errorf("%[1]s needs a unit, such as %[1]sd or %[1]ss", number)
+		}
+		return d, err
+	}
+	return value[time.Duration]{target, "duration", "0", parse, Duration}
 }
 
 // SizeFlag is a flag that ParseSize reads.

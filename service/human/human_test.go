@@ -81,8 +81,8 @@ func TestTimes(t *testing.T) {
 func TestTimesThatCannotBePlacedAreRefusedByName(t *testing.T) {
 	for text, cause := range map[string]string{
 		"01/02/2030": "2030-02-01 or 2030-01-02", "2030-11-03 01:30": "add -04:00 or -05:00", "2030-03-10 02:30": "does not exist",
-		"2030-01-31 17:30 CST": "ambiguous", "20300131": "ambiguous", "2030-02-30": "nor a time", "25:00": "no such time",
-		"13pm": "no such time", "31/01/30": "nor a time", "1901-01-01": "outside", "17:30 Mars/Olympus": "Mars", "": "nor a time", "-5m": "negative",
+		"2030-01-31 17:30 CST": "ambiguous", "20300131": "ambiguous", "0200": "ambiguous", "2030-02-30": "or give a time", "25:00": "no such time",
+		"13pm": "no such time", "31/01/30": "or give a time", "1901-01-01": "outside", "17:30 Mars/Olympus": "Mars", "": "or give a time", "-5m": "negative",
 	} {
 		if got, err := ParseMoment(text, newYorkNoon(t), Future); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, %v; want an error with %q", text, got, err, cause)

@@ -22,6 +22,19 @@ const (
 type Moment struct {
 	Span time.Duration
 	At   time.Time
+	// clock is the text, if that was a time of day alone.
+	clock string
+}
+
+// After moves a time of day alone to the first one that follows start, so that
+// "from 02:00 to 06:00" is one night, whenever it is typed.
+func (m Moment) After(start Moment) Moment {
+	if from := start.Instant(time.Now(), Future); m.clock != "" && !m.At.After(from) {
+		if next, err := ParseTime(m.clock, from.In(time.Local), Future); err == nil {
+			m.At = next
+		}
+	}
+	return m
 }
 
 // Instant places the moment. It returns the zero time for the zero Moment.
@@ -40,6 +53,8 @@ func ParseMoment(text string, now time.Time, direction Direction) (Moment, error
 		return Moment{}, fmt.Errorf("%.60q is ambiguous: write a date as 2030-01-31, a duration with its unit, or Unix time after an @", text)
 	}
 	switch {
+	case len(span) > 1 && span[0] == '0' && strings.Trim(span, "0123456789") == "":
+		return Moment{}, fmt.Errorf("%.60q is ambiguous: write a time of day as 02:00, or a duration with its unit", text)
 	case span == "now":
 		span = "0"
 	case direction == Past && strings.HasSuffix(span, " ago"):
@@ -55,9 +70,13 @@ func ParseMoment(text string, now time.Time, direction Direction) (Moment, error
 	}
 	at, timeErr := ParseTime(text, now, direction)
 	if _, unread := timeErr.(unreadable); unread { //nolint:errorlint // it is never wrapped
-		return Moment{}, fmt.Errorf("%w, nor a time such as 17:30 or 2030-01-31 17:30", err)
+		return Moment{}, fmt.Errorf("%w; or give a time such as 17:30 or 2030-01-31 17:30", err)
 	}
-	return Moment{At: at}, timeErr
+	moment := Moment{At: at}
+	if clock := strings.Join(strings.Fields(text), " "); clockPattern().FindString(clock) == clock && !dayPattern().MatchString(clock) {
+		moment.clock = clock
+	}
+	return moment, timeErr
 }
 
 type unreadable string
@@ -71,6 +90,7 @@ var (
 	clockPattern = pattern(`(?i)(?:^|[\sT,_])(?:at )?(?:(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?([ap]m\b)?|(\d{1,2}) ?([ap]m\b))` +
 		` ?((?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?(?: [a-z]{3,5}\b)?|[a-z][\w/+-]*)?`)
 	weekdayPattern = pattern(`^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]* `)
+	dayPattern     = pattern(`(?i)today|tomorrow|yesterday`)
 	ordinalPattern = pattern(`(\d)(?:st|nd|rd|th)\b`)
 	offsetPattern  = pattern(`(?i)^(?:UTC|GMT)?([+-])(\d\d?):?([0-5]\d)?(?: [a-z]+)?$`)
 )

@@ -33,7 +33,7 @@ func RetryDelay(given time.Duration) time.Duration { return max(given, protocol.
 func (j *Job) Spec() (protocol.Spec, *protocol.Error) {
 	spec := j.Policy
 	spec.Delay, spec.NotBefore = j.Delay.Span, j.Delay.At
-	spec.Deadline, spec.DeadlineAt = j.Deadline.Span, j.Deadline.At
+	spec.Deadline, spec.DeadlineAt = j.Deadline.Span, j.Deadline.After(j.Delay).At
 	isCommand := len(j.Command.Argv) > 0
 	switch {
 	case isCommand && (spec.Payload != nil || cmp.Or(spec.Kind, protocol.KindCommand) != protocol.KindCommand):

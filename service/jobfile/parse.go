@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,6 +38,8 @@ func Parse(object []byte, defaults Job) (protocol.Spec, *protocol.Error) {
 		return protocol.Spec{}, errTooLong
 	case !utf8.Valid(object):
 		return protocol.Spec{}, invalid("the text is not UTF-8; save it as UTF-8, and give other bytes as payload_base64")
+	case string(bytes.TrimSpace(object)) == "{":
+		return protocol.Spec{}, invalid("not one JSON object: a batch has each object on one line, as jq -c writes it")
 	case !json.Valid(object): // it bounds the depth, too
 		return protocol.Spec{}, invalid("not one JSON object: %v", json.Unmarshal(object, new(json.RawMessage)))
 	}

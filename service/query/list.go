@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/stint/stint/projection"
 	"github.com/stint/stint/service/protocol"
@@ -12,13 +13,13 @@ const pageBudget = 2 << 20
 
 // List returns one page of the jobs that match.
 func (v *View) List(request *protocol.List) (*protocol.Page, error) {
-	match, err := v.matcher(&request.Filter)
+	selection, err := v.selection(request)
 	if err != nil {
 		return nil, err
 	}
 	page := &protocol.Page{LastID: v.state.LastID}
 	limit, size := min(cmp.Or(max(request.Limit, 0), protocol.MaxBatch), protocol.MaxBatch), 0
-	for job := range v.state.Select(projection.Selection{From: request.From, Falling: request.Newest, Match: match}) {
+	for job := range v.state.Select(selection) {
 		if request.Through != 0 && job.ID > request.Through {
 			if request.Newest {
 				continue
@@ -59,31 +60,34 @@ func weight(job *protocol.Job) int {
 	return size
 }
 
-func (v *View) matcher(filter *protocol.Filter) (func(*projection.Class, *projection.Core) bool, error) {
-	var phases uint
+func (v *View) selection(request *protocol.List) (projection.Selection, error) {
+	filter := &request.Filter
+	selection := projection.Selection{From: request.From, Falling: request.Newest, LabelHash: projection.HashLabel(filter.Label)}
 	for _, state := range filter.States {
 		phase := projection.Accepted
 		for phase <= projection.Expired && State(phase) != state {
 			phase++
 		}
 		if phase > projection.Expired {
-			return nil, protocol.Errorf(protocol.Invalid, "%q is not a state; the states are %v", state, protocol.States)
+			return selection, protocol.Errorf(protocol.Invalid, "%q is not a state; the states are %v", state, protocol.States)
 		}
-		phases |= 1 << phase
+		if !slices.Contains(selection.Phases, phase) {
+			selection.Phases = append(selection.Phases, phase)
+		}
 	}
-	label := projection.HashLabel(filter.Label)
 	fits := func(wanted, actual string) bool { return wanted == "" || wanted == actual }
 	var lastClass *projection.Class
 	var classFits bool
-	return func(class *projection.Class, core *projection.Core) bool {
-		if phases != 0 && phases&(1<<core.Phase) == 0 || label != 0 && core.LabelHash != label {
-			return false
-		}
+	selection.Class = func(class *projection.Class) bool {
 		if class != lastClass {
 			lastClass = class
 			classFits = v.actor.Sees(class.Owner) && fits(filter.Queue, class.Queue) && fits(filter.Kind, class.Kind) &&
 				fits(filter.Owner, class.Owner) && fits(filter.Group, class.Group)
 		}
-		return classFits && (filter.Since.IsZero() || !v.state.Wall(core.Created).Before(filter.Since))
-	}, nil
+		return classFits
+	}
+	if !filter.Since.IsZero() {
+		selection.Match = func(core *projection.Core) bool { return !v.state.Wall(core.Created).Before(filter.Since) }
+	}
+	return selection, nil
 }

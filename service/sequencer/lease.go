@@ -42,7 +42,7 @@ func (s *Sequencer) renew(worker *session, id uint64, attempt uint32) {
 
 // recoverSessions gives each attempt that was running before a restart a whole new lease.
 func (s *Sequencer) recoverSessions() {
-	held := func(_ *projection.Class, core *projection.Core) bool {
+	held := func(core *projection.Core) bool {
 		return core.Phase == projection.Running || core.Flags.Has(projection.FlagResumable)
 	}
 	for job := range s.state.Select(projection.Selection{Match: held}) {

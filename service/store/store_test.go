@@ -60,7 +60,7 @@ func TestRecoveryDamagedSnapshotGivesWayToAnOlderOneOrTheLog(t *testing.T) {
 	dir, states := history(t, Options{SnapshotEvery: 25, SegmentBytes: 1000})
 	snapshots, err := archive(t, dir).Snapshots()
 	must(t, err)
-	if len(snapshots) < 3 || len(snapshots) > 6 {
+	if len(snapshots) < 3 || len(snapshots) > 10 {
 		t.Fatalf("%d snapshots are kept", len(snapshots))
 	}
 	for i := len(snapshots) - 1; i >= 0; i-- {

@@ -32,7 +32,7 @@ func Summarize(ctx context.Context, archive *store.Archive, window Window, progr
 }
 
 func inPhase(phase projection.Phase) projection.Selection {
-	return projection.Selection{Match: func(_ *projection.Class, core *projection.Core) bool { return core.Phase == phase }}
+	return projection.Selection{Phases: []projection.Phase{phase}}
 }
 
 type summarizer struct {

@@ -63,7 +63,9 @@ func (a *app) locate() (*location, error) {
 		return a.located, nil
 	}
 	config, err := readConfig(a.configPath)
-	if err != nil {
+	if err != nil && a.namedDir() != "" { // a typing error must not keep anyone from stopping a service that can be found without it
+		config = &configFile{broken: err}
+	} else if err != nil {
 		return nil, err
 	}
 	fileDir, dirErr := config.location("dir")

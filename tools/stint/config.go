@@ -23,6 +23,8 @@ import (
 type configFile struct {
 	path   string
 	values map[string]string
+	// broken is why the file could not be read.
+	broken error
 }
 
 // readConfig reads the named file, or else the user's own, which need not exist.
@@ -84,6 +86,9 @@ func (f *configFile) location(name string) (string, error) {
 
 // apply gives each setting that has no flag its value from the environment, or else from the file.
 func (f *configFile) apply(settings []service.Setting, flags *pflag.FlagSet) error {
+	if f.broken != nil {
+		return f.broken
+	}
 	known := []string{"dir", "socket"}
 	for _, setting := range settings {
 		known = append(known, setting.Name)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -133,8 +134,15 @@ func (a *app) report(err error) {
 	if refusal.Code == failed {
 		text = refusal.Message
 	}
-	if refusal.Code == protocol.OutcomeUnknown && refusal.Key != "" {
-		text += "\nSettle it with: stint show --key " + human.Quote(refusal.Key)
+	switch {
+	case refusal.Code == protocol.OutcomeUnknown && refusal.Key != "":
+		text += "\nSettle it with: " + a.suggest("stint show --key "+human.Quote(refusal.Key))
+	case refusal.Code == protocol.Unavailable && !a.remote() && (errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED)):
+		text += "\nStart it with: " + a.suggest("stint serve --detach")
+	case refusal.Code == protocol.Damaged:
+		text = strings.ReplaceAll(text, "`stint ", "`"+a.suggest("stint "))
+	case refusal.Code == locked && !strings.Contains(text, "stint stop"):
+		text += "\nIf that is the service, stop it first: " + a.suggest("stint stop")
 	}
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	for i, line := range lines {

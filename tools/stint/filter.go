@@ -98,6 +98,20 @@ func (f *filterFlags) selectIDs(ctx context.Context, c *client.Client, args []st
 	return ids, nil
 }
 
+// refuseUnused keeps a mistyped name from passing for work that is all done.
+func (f *filterFlags) refuseUnused(ctx context.Context, c *client.Client) error {
+	names := protocol.Filter{Queue: f.filter.Queue, Label: f.filter.Label, Kind: f.filter.Kind, Group: f.filter.Group}
+	if names.Queue+names.Label+names.Kind+names.Group == "" {
+		return nil
+	}
+	var page protocol.Page
+	err := c.Call(ctx, &protocol.List{Filter: names, IDsOnly: true, Limit: 1}, &page)
+	if err == nil && len(page.IDs) == 0 {
+		return protocol.Errorf(protocol.NotFound, "no job matches, in any state; check the filter's spelling")
+	}
+	return err
+}
+
 func words[S ~string](values []S) []string {
 	list := make([]string, len(values))
 	for i, value := range values {

@@ -36,12 +36,15 @@ func (a *app) execute(args []string) int {
 	if len(args) > 0 && args[0] == "submit" { // scripts run it in loops, so it does not pay for the others
 		needed = []func(*app) *cobra.Command{submitCommand}
 	}
+	if len(args) > 0 && args[0] == "--version" {
+		args[0] = "version"
+	}
 	root := a.rootCommand(needed)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err != nil && !a.began {
 		a.json = a.json || asksForJSON(args)
-		err = usagef("%v\nSee '%s --help'.", named(err).Message, cmd.CommandPath())
+		err = badUsage(cmd, err)
 	}
 	if flushErr := a.out.Flush(); err == nil {
 		err = flushErr
@@ -60,13 +63,13 @@ func (a *app) rootCommand(children []func(*app) *cobra.Command) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		// Any error before this hook has passed is bad usage.
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
 			err := cmd.ValidateRequiredFlags()
 			if err == nil {
 				err = cmp.Or(cmd.ValidateFlagGroups(), refuseEmpty(cmd.Flags(), "dir", "socket"))
 			}
 			if err == nil {
-				err = useEnclosingService(cmd)
+				err = cmp.Or(refuseUnknownTopic(cmd, args), useEnclosingService(cmd))
 			}
 			a.began = err == nil
 			return err
@@ -81,6 +84,10 @@ func (a *app) rootCommand(children []func(*app) *cobra.Command) *cobra.Command {
 	)
 	for _, build := range children {
 		root.AddCommand(build(a))
+	}
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		parentCommand(completion)
 	}
 	return root
 }

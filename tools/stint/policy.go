@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -107,6 +109,9 @@ func (f *jobFlags) spec(argv []string) (protocol.Spec, error) {
 	if err != nil {
 		return protocol.Spec{}, err
 	}
+	if err := f.refuseStrayFlag(argv); err != nil {
+		return protocol.Spec{}, err
+	}
 	hasPayload := f.flags.Changed("payload") || f.flags.Changed("payload-file")
 	switch {
 	case len(argv) > 0 && (hasPayload || job.Policy.Kind != "" && job.Policy.Kind != protocol.KindCommand):
@@ -141,7 +146,33 @@ func (f *jobFlags) spec(argv []string) (protocol.Spec, error) {
 	if refusal != nil {
 		return spec, refusal
 	}
+	noteSurprises(&job)
 	return spec, nil
+}
+
+// refuseStrayFlag catches "submit ./pay --key k", which would run the command with no key.
+func (f *jobFlags) refuseStrayFlag(argv []string) error {
+	if f.flags.ArgsLenAtDash() >= 0 {
+		return nil
+	}
+	for _, arg := range argv {
+		name, _, _ := strings.Cut(arg, "=")
+		if name, long := strings.CutPrefix(name, "--"); long && f.flags.Lookup(name) != nil {
+			return usagef("--%s could be for stint or for the command; give stint's flags first, then --, then the command", name)
+		}
+	}
+	return nil
+}
+
+// noteSurprises points out a job that is valid, and will most likely not do what was meant.
+func noteSurprises(job *jobfile.Job) {
+	now := time.Now()
+	if start, end := job.Delay.Instant(now, human.Future), job.Deadline.After(job.Delay).Instant(now, human.Future); !end.IsZero() && !end.After(start) {
+		say("the deadline is not after the start, so the job will expire without running")
+	}
+	if lower := strings.ToLower(job.Policy.Kind); lower != job.Policy.Kind && slices.Contains(kinds.Names(), lower) {
+		say("the built-in kind is " + lower + "; a job of the kind " + job.Policy.Kind + " waits for a worker of yours")
+	}
 }
 
 // refuseEmpty catches a flag that was given an unset variable, which would otherwise pass for no flag.

@@ -93,6 +93,9 @@ func (a *app) setQueue(ctx context.Context, c *client.Client, change protocol.Se
 	if err != nil {
 		return err
 	}
+	if change.Paused != nil && queue.Jobs == (protocol.Counts{}) {
+		a.notef("queue %q has no jobs; 'stint queue list' shows those that do", queue.Name)
+	}
 	return a.printQueues([]protocol.Queue{queue})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,7 +33,9 @@ func waitCommand(a *app) *cobra.Command {
 
 It rides out a restart of the service. It exits 0 if all succeeded, else with
 the highest of: 1 failed or expired, 5 not found, 6 canceled, 7 unknown, and
-8 still unfinished at --max-wait. A filter takes the jobs that match now.`,
+8 still unfinished at --max-wait. A filter takes the jobs that match now, and
+judges a job that was retried by its latest try. If it names a label, queue,
+kind or group that no job has, that is not found.`,
 		Example: `  stint wait 7 8 && echo both succeeded
   stint wait --label import --max-wait 10m`,
 	}
@@ -51,6 +54,9 @@ the highest of: 1 failed or expired, 5 not found, 6 canceled, 7 unknown, and
 			return err
 		}
 		ids, err := f.selectIDs(ctx, c, args, nil)
+		if err == nil && len(ids) == 0 {
+			err = f.refuseUnused(ctx, c)
+		}
 		if err != nil {
 			return err
 		}
@@ -60,9 +66,34 @@ the highest of: 1 failed or expired, 5 not found, 6 canceled, 7 unknown, and
 		} else if err != nil {
 			return err
 		}
-		return a.printEndings(ctx, c, args, ids, w.answers)
+		if len(args) == 0 {
+			if err := w.dropRetried(ctx); err != nil {
+				return err
+			}
+		}
+		return a.printEndings(ctx, c, args, w.ids, w.answers)
 	}
 	return cmd
+}
+
+// dropRetried leaves out each job whose successor was waited for too. The ids must be rising.
+func (w *waiter) dropRetried(ctx context.Context) error {
+	unsuccessful := slices.DeleteFunc(slices.Clone(w.answers), func(answer protocol.Answer) bool {
+		return !slices.Contains(unsuccessfulStates, answer.State)
+	})
+	retried := map[uint64]bool{}
+	for part := range slices.Chunk(unsuccessful, protocol.MaxBatch) {
+		jobs, err := describe(ctx, w.c, part)
+		if err != nil {
+			return err
+		}
+		for _, answer := range part {
+			_, retried[answer.ID] = slices.BinarySearch(w.ids, jobs[answer.ID].RetriedAs)
+		}
+	}
+	w.ids = slices.DeleteFunc(w.ids, func(id uint64) bool { return retried[id] })
+	w.answers = slices.DeleteFunc(w.answers, func(answer protocol.Answer) bool { return retried[answer.ID] })
+	return nil
 }
 
 func (a *app) printEndings(ctx context.Context, c *client.Client, args []string, ids []uint64, answers []protocol.Answer) error {
