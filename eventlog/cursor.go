@@ -108,7 +108,11 @@ func (c *Cursor) fetchSpan(v view, place int, seq uint64) (*spanIndex, error) {
 	}
 	start, last := spans[0].offset, spans[len(spans)-1]
 	if !inMemory {
-		if err := c.read(s.path, int64(start), last.offset+last.bytes-start); err != nil {
+		err := c.read(s.path, int64(start), last.offset+last.bytes-start)
+		if err != nil && len(spans) > 1 { // the fault may lie past what was asked for
+			spans, err = spans[:1], c.read(s.path, int64(start), spans[0].bytes)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

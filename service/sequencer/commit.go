@@ -93,7 +93,7 @@ func (s *Sequencer) commitOpen() {
 	s.mu.Lock()
 	c := s.open
 	s.open, _ = s.spare.Get().(*commit)
-	s.takenAt = s.now
+	s.takenAt = s.clockTime()
 	s.taken.Broadcast()
 	s.mu.Unlock()
 
@@ -106,6 +106,7 @@ func (s *Sequencer) commitOpen() {
 	}
 
 	s.mu.Lock()
+	s.excuseSlowSync()
 	s.takenAt = 0
 	if c.overdue && s.closed == nil {
 		s.settle()

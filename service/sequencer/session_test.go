@@ -46,6 +46,19 @@ func TestAStalledDiskBlamesNoWorker(t *testing.T) {
 	equal(t, "a lease after it", r.phase(1), projection.Unknown)
 }
 
+func TestSlowSyncsInARowBlameNoWorker(t *testing.T) {
+	r := start(t, "2030-01-01T12:00:00Z")
+	r.submit(protocol.Spec{})
+	equal(t, "claims", r.claims(), 1)
+	for range 4 {
+		r.log.during = func() { r.pass(9 * time.Second) }
+		r.submit(protocol.Spec{})
+	}
+	equal(t, "after them", r.phase(1), projection.Running)
+	r.pass(31 * time.Second)
+	equal(t, "a lease later", r.phase(1), projection.Unknown)
+}
+
 func TestALateAttachReleasesNothingOfAWorkerThatWasForgottenMeanwhile(t *testing.T) {
 	r := start(t, "2030-01-01T12:00:00Z")
 	r.do(&protocol.Attach{Instance: "w", Epoch: 2})

@@ -59,6 +59,21 @@ func (s *Sequencer) settle() {
 	}
 }
 
+// clockTime is the time between steps.
+func (s *Sequencer) clockTime() projection.Time {
+	elapsed, _ := s.options.Clock.Now()
+	return max(s.origin.Add(elapsed), s.now)
+}
+
+// excuseSlowSync renews every lease after a long sync. A heartbeat can wait for two
+// in a row, one to be read and one to be answered, and be blamed for neither.
+func (s *Sequencer) excuseSlowSync() {
+	if now := s.clockTime(); now.Sub(s.takenAt) > s.options.Lease/6 {
+		s.now = now
+		s.renewAll()
+	}
+}
+
 // ring is the alarm's step.
 func (s *Sequencer) ring() {
 	_ = s.step(func() { // a closed sequencer has no timers

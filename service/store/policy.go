@@ -13,7 +13,7 @@ const (
 	// restartBytes is as much log as a restart should have to read, however few the events.
 	restartBytes = 128 << 20
 	// Old snapshots are kept this many routine intervals, or this many bytes of log,
-	// apart. With the defaults, any past state is at most about a million events from one.
+	// apart. With the defaults that is a million events, or more once the state outweighs them.
 	keptIntervals = 2
 	keptGapBytes  = 1 << 30
 	// recentSnapshots are always kept, so that damage to the newest costs little.

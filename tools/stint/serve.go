@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 
 	"github.com/stint/stint/service"
 	"github.com/stint/stint/service/diagnosis"
-	"github.com/stint/stint/service/human"
 )
 
 func init() { register(serveCommand) }
@@ -97,11 +95,13 @@ func serve(ctx context.Context, config service.Config, starter *starter) error {
 		_, _ = daemon.SdNotify(false, daemon.SdNotifyStopping)
 	})
 
-	log := io.Writer(os.Stderr)
-	if starter != nil {
-		log = starter
-	} else if terminalWidth(os.Stderr) > 0 {
-		log = zerolog.ConsoleWriter{Out: safeLines{os.Stderr}, TimeFormat: time.TimeOnly, NoColor: true}
+	log := io.Writer(starter)
+	if starter == nil {
+		stderr := newLossyLog(os.Stderr)
+		defer stderr.drain()
+		if log = stderr; terminalWidth(os.Stderr) > 0 {
+			log = zerolog.ConsoleWriter{Out: safeLines{stderr}, TimeFormat: time.TimeOnly, NoColor: true}
+		}
 	}
 	config.RecentLog = new(diagnosis.RecentLog)
 	config.Logger = newLogger(io.MultiWriter(config.RecentLog, log))
@@ -123,17 +123,4 @@ func serve(ctx context.Context, config service.Config, starter *starter) error {
 	err := service.Run(ctx, config)
 	forgetCrashFile() // not deferred, because a panic needs it
 	return err
-}
-
-func newLogger(out io.Writer) zerolog.Logger {
-	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
-	return zerolog.New(out).Level(zerolog.InfoLevel).With().Timestamp().Logger()
-}
-
-// safeLines passes on whole lines, made safe for a terminal.
-type safeLines struct{ out io.Writer }
-
-func (w safeLines) Write(line []byte) (int, error) {
-	_, err := io.WriteString(w.out, human.Safe(strings.TrimSuffix(string(line), "\n"))+"\n")
-	return len(line), err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -85,6 +86,32 @@ func TestGoRunLeavesAServiceThatOutlivesItsBinary(t *testing.T) {
 		}
 	}
 	mustEqual(t, "output", s.OK("run", "--idempotent", "--retry-delay", "0", "--", "echo", "still here"), "still here")
+}
+
+func TestALogThatNobodyReadsHaltsNothing(t *testing.T) {
+	t.Parallel()
+	s := stintbin.New(t)
+	unread, stderr, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unread.Close()
+	defer stderr.Close()
+	room, err := unix.FcntlInt(stderr.Fd(), unix.F_GETPIPE_SZ, 0)
+	if err == nil {
+		_, err = stderr.Write(make([]byte, room))
+	}
+	serve := s.Command("serve")
+	serve.Stderr = stderr
+	if err := errors.Join(err, serve.Start()); err != nil {
+		t.Fatal(err)
+	}
+	stintbin.Eventually(t, "the service to answer", func() bool { return s.Run("status").Code == 0 })
+	s.OK("run", "--", "true")
+	s.OK("stop")
+	if err := serve.Wait(); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestADeepDataDirectory(t *testing.T) {
