@@ -60,6 +60,7 @@ func newBench(ctx context.Context, o options) (*bench, error) {
 func goBuild(ctx context.Context, module, pkg, output string) error {
 	fmt.Fprintln(os.Stderr, "building", pkg)
 	build := exec.CommandContext(ctx, "go", "build", "-C", module, "-o", output, pkg)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // static, as a release is
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s (run this tool from tools/bench): %w\n%s", pkg, err, out)
 	}
