@@ -104,7 +104,7 @@ func TestAPanicLeavesACrashFileWithTheBuildID(t *testing.T) {
 	stintbin.Eventually(t, "the service to die", func() bool { return len(s.Processes()) == 0 })
 	files, _ := filepath.Glob(filepath.Join(s.Dir, "crash-*"))
 	same(t, "crash files", len(files), 1)
-	contains(t, read(t, files[0]), before.Build, "panic: assignment to entry in nil map", "future.go")
+	contains(t, read(t, files[0]), before.Build, "panic: assignment to entry in nil map", "[running]:\nmain.init")
 }
 
 // BenchmarkFlightRecorder reports the service's CPU time for a submit, over 16 connections.
