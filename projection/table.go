@@ -121,7 +121,9 @@ func cloned[T Core | Trail | Links](column []T) []T {
 func (t *table) store(job *Job) {
 	p := t.writable(job.ID / pageSize)
 	row, present := p.locate(job.ID)
-	if !present {
+	if present {
+		p.inPhase[p.cores[row].Phase]--
+	} else {
 		p.present |= 1 << (job.ID % pageSize)
 		p.cores = append(p.cores, Core{})
 		class := slices.Index(p.classes, job.Class)
@@ -129,9 +131,6 @@ func (t *table) store(job *Job) {
 			class, p.classes = len(p.classes), append(p.classes, job.Class)
 		}
 		p.classOf[job.ID%pageSize] = uint8(class)
-	}
-	if present {
-		p.inPhase[p.cores[row].Phase]--
 	}
 	p.cores[row] = job.Core
 	p.summarize(&job.Core)

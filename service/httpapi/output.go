@@ -32,19 +32,22 @@ func (x *exchange) stream() protocol.Stream {
 
 func result(x *exchange) error {
 	reply, err := ask[*protocol.Result](x, &protocol.GetResult{ID: x.id(), Child: param(x, "child", parseNumber[uint64])})
-	if err == nil && len(reply.Data) == 0 { // a command's result is its stdout
-		if job, hidden := ask[*protocol.Job](x, &protocol.Show{ID: x.id()}); hidden == nil && job.Kind == protocol.KindCommand {
+	if err != nil {
+		return err
+	}
+	if len(reply.Data) == 0 { // a command's result is its stdout
+		switch job, err := ask[*protocol.Job](x, &protocol.Show{ID: x.id()}); {
+		case errors.Is(err, protocol.NotFound): // a worker may read a parent's result without seeing the job
+		case err != nil:
+			return err
+		case job.Kind == protocol.KindCommand:
 			return x.copyOutput(client.LogOptions{Attempt: job.Attempt, StderrAt: math.MaxInt64})
-		} else if hidden != nil && !errors.Is(hidden, protocol.NotFound) {
-			return hidden
 		}
 	}
-	if err == nil {
-		x.rawBytes()
-		x.Header().Set("Content-Length", strconv.Itoa(len(reply.Data)))
-		_, _ = x.Write(reply.Data) // it fails only when the client has gone
-	}
-	return err
+	x.rawBytes()
+	x.Header().Set("Content-Length", strconv.Itoa(len(reply.Data)))
+	_, _ = x.Write(reply.Data) // it fails only when the client has gone
+	return nil
 }
 
 func readOutput(x *exchange) error {

@@ -122,7 +122,7 @@ func Relative(t, now time.Time) string {
 	}
 }
 
-// Time writes t to the second in the local zone, in a form that ParseTime reads.
+// Time writes t to the second in the local zone, in a form that ParseMoment reads.
 func Time(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 // ParseRate reads so many in a length of time: 10/s, 100/5m, or a bare number a second.

@@ -29,9 +29,12 @@ type Moment struct {
 // After moves a time of day alone to the first one that follows start, so that
 // "from 02:00 to 06:00" is one night, whenever it is typed.
 func (m Moment) After(start Moment) Moment {
-	if from := start.Instant(time.Now(), Future); m.clock != "" && !m.At.After(from) {
-		if next, err := ParseTime(m.clock, from.In(time.Local), Future); err == nil {
-			m.At = next
+	if m.clock == "" {
+		return m
+	}
+	if from := start.Instant(time.Now(), Future); !m.At.After(from) {
+		if next, err := parseTime(m.clock, from.In(time.Local), Future); err == nil {
+			return next
 		}
 	}
 	return m
@@ -45,15 +48,14 @@ func (m Moment) Instant(now time.Time, direction Direction) time.Time {
 	return now.Add(time.Duration(direction) * m.Span)
 }
 
-// ParseMoment reads what ParseDuration or ParseTime does. A span of zero becomes the shortest
+// ParseMoment reads what ParseDuration or parseTime does. A span of zero becomes the shortest
 // one, so that only a moment that was never given is zero.
 func ParseMoment(text string, now time.Time, direction Direction) (Moment, error) {
 	span := strings.ToLower(strings.TrimSpace(text))
-	if len(span) >= len("20060102") && strings.Trim(span, "0123456789") == "" {
+	switch digits := strings.Trim(span, "0123456789") == ""; {
+	case digits && len(span) >= len("20060102"):
 		return Moment{}, fmt.Errorf("%.60q is ambiguous: write a date as 2030-01-31, a duration with its unit, or Unix time after an @", text)
-	}
-	switch {
-	case len(span) > 1 && span[0] == '0' && strings.Trim(span, "0123456789") == "":
+	case digits && len(span) > 1 && span[0] == '0':
 		return Moment{}, fmt.Errorf("%.60q is ambiguous: write a time of day as 02:00, or a duration with its unit", text)
 	case span == "now":
 		span = "0"
@@ -68,13 +70,9 @@ func ParseMoment(text string, now time.Time, direction Direction) (Moment, error
 	if err == nil {
 		return Moment{Span: max(d, 1)}, nil
 	}
-	at, timeErr := ParseTime(text, now, direction)
+	moment, timeErr := parseTime(text, now, direction)
 	if _, unread := timeErr.(unreadable); unread { //nolint:errorlint // it is never wrapped
 		return Moment{}, fmt.Errorf("%w; or give a time such as 17:30 or 2030-01-31 17:30", err)
-	}
-	moment := Moment{At: at}
-	if clock := strings.Join(strings.Fields(text), " "); clockPattern().FindString(clock) == clock && !dayPattern().MatchString(clock) {
-		moment.clock = clock
 	}
 	return moment, timeErr
 }
@@ -90,7 +88,6 @@ var (
 	clockPattern = pattern(`(?i)(?:^|[\sT,_])(?:at )?(?:(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?([ap]m\b)?|(\d{1,2}) ?([ap]m\b))` +
 		` ?((?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?(?: [a-z]{3,5}\b)?|[a-z][\w/+-]*)?`)
 	weekdayPattern = pattern(`^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]* `)
-	dayPattern     = pattern(`(?i)today|tomorrow|yesterday`)
 	ordinalPattern = pattern(`(\d)(?:st|nd|rd|th)\b`)
 	offsetPattern  = pattern(`(?i)^(?:UTC|GMT)?([+-])(\d\d?):?([0-5]\d)?(?: [a-z]+)?$`)
 )
@@ -99,17 +96,17 @@ func pattern(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
 
-// ParseTime reads a date, a time of day or both, in now's zone unless the text names one.
+// parseTime reads a date, a time of day or both, in now's zone unless the text names one.
 // A time of day alone is the nearest one in the given direction. Text that could mean two
 // instants, such as 01/02/2030 or an hour that a clock change repeats, is refused.
-func ParseTime(text string, now time.Time, direction Direction) (time.Time, error) {
+func parseTime(text string, now time.Time, direction Direction) (Moment, error) {
 	date := strings.Join(strings.Fields(text), " ")
 	if digits, unix := strings.CutPrefix(date, "@"); unix {
 		seconds, err := strconv.ParseUint(digits, 10, 33)
 		if err != nil {
-			return time.Time{}, unreadable(text)
+			return Moment{}, unreadable(text)
 		}
-		return time.Unix(int64(seconds), 0), nil
+		return Moment{At: time.Unix(int64(seconds), 0)}, nil
 	}
 	var clock time.Duration
 	zoneName := ""
@@ -117,29 +114,34 @@ func ParseTime(text string, now time.Time, direction Direction) (time.Time, erro
 	if match != nil {
 		var valid bool
 		if clock, valid = timeOfDay(match[1]+match[6], match[2], match[3], match[4], match[5]+match[7]); !valid {
-			return time.Time{}, fmt.Errorf("%.60q has no such time of day", text)
+			return Moment{}, fmt.Errorf("%.60q has no such time of day", text)
 		}
 		date, zoneName = strings.TrimSpace(strings.Replace(date, match[0], " ", 1)), match[8]
 		if day := strings.ToLower(zoneName); day == "today" || day == "tomorrow" || day == "yesterday" {
 			date, zoneName = date+day, ""
 		}
 	} else if date == "" {
-		return time.Time{}, unreadable(text)
+		return Moment{}, unreadable(text)
 	}
 	zone, abbreviation, err := zoneNamed(zoneName, now.Location())
 	if err != nil {
-		return time.Time{}, err
+		return Moment{}, err
 	}
 	wallNow := wallClock(now.In(zone))
 	day, err := parseDate(date, text, wallNow.Truncate(Day))
 	if err != nil {
-		return time.Time{}, err
+		return Moment{}, err
 	}
 	wall := day.Add(clock)
 	if date == "" && wall.Compare(wallNow) == -int(direction) {
 		wall = wall.AddDate(0, 0, int(direction))
 	}
-	return place(wall, zone, abbreviation, text)
+	var moment Moment
+	if date == "" {
+		moment.clock = text
+	}
+	moment.At, err = place(wall, zone, abbreviation, text)
+	return moment, err
 }
 
 func timeOfDay(hours, minutes, seconds, fraction, half string) (clock time.Duration, valid bool) {

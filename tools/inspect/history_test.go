@@ -204,9 +204,7 @@ func busyDirectory(t testing.TB, seed uint64, snapshots int, trimmed bool) strin
 
 func (s *script) act(random *rand.Rand, env *uint64) {
 	pick := func(phases ...projection.Phase) uint64 {
-		jobs := slices.Collect(s.state.Select(projection.Selection{Match: func(core *projection.Core) bool {
-			return slices.Contains(phases, core.Phase)
-		}}))
+		jobs := slices.Collect(s.state.Select(projection.Selection{Phases: phases}))
 		if len(jobs) == 0 {
 			return 0
 		}

@@ -44,15 +44,17 @@ The file is JSON. It has ids, names and reasons, and no payload or output.`,
 			}
 			spans, err := inspect.Trace(ctx, archive, window, queue, file, a.progress())
 			a.meter.erase()
-			if err = errors.Join(err, file.Close()); err == nil && a.json {
+			if err := errors.Join(err, file.Close()); err != nil {
+				return err
+			}
+			if a.json {
 				return a.printJSON(struct {
 					File     string `json:"file"`
 					Attempts int    `json:"attempts"`
 				}{path, spans})
-			} else if err == nil {
-				a.notef("wrote %s to %s; open it in Perfetto or chrome://tracing", human.Count(spans, "attempt"), path)
 			}
-			return err
+			a.notef("wrote %s to %s; open it in Perfetto or chrome://tracing", human.Count(spans, "attempt"), path)
+			return nil
 		}),
 	}
 	cmd.Flags().StringVarP(&path, "output", "o", "", "write to this `file` instead of standard output")
